@@ -1,0 +1,1 @@
+"""The graphs that a thread can run: ours and the user's own."""

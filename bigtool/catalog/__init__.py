@@ -1,0 +1,1 @@
+"""Tools, where they come from, and search over them."""

@@ -1,0 +1,40 @@
+"""The one record that every source turns its tools into."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Arguments = dict[str, Any]
+Schema = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What a call gave. The model reads `text`; the rest is for people."""
+
+    text: str
+    error: bool = False
+    structured: Any = None  # JSON data
+    images: list[str] = field(default_factory=list)  # as data: URLs
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    id: str  # "source/name", or "source/server/name" for MCP
+    source: str
+    name: str
+    description: str
+    parameters: Schema  # the whole JSON Schema of the arguments
+    # Blocks until the call ends, in a thread of its own. Raises Uncertain if the outcome is unknown.
+    run: Callable[[Arguments], Result] | None = field(default=None, repr=False, compare=False)
+    cannot_run: str | None = None  # why `run` is None: it needs a key, or is only a definition
+    effect: Literal["reads", "writes"] | None = None  # a label, never a permission
+    # What the call would change, as a unified diff. It must itself change nothing.
+    preview: Callable[[Arguments], str] | None = field(default=None, repr=False, compare=False)
+    alias: str = ""  # the name that the model sees; the catalog sets it
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    tool: Tool
+    score: float

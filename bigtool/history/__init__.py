@@ -1,0 +1,1 @@
+"""The branch tree, edits, comparisons and exports."""

@@ -1,0 +1,1 @@
+"""Chat models: the configured one, and what its failures mean."""

@@ -1,0 +1,1 @@
+"""Decisions, rules, the ledger and the gate."""

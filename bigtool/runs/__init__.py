@@ -1,0 +1,1 @@
+"""Starting, streaming and stopping runs, in this process or on a worker."""

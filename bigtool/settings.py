@@ -1,0 +1,186 @@
+"""bigtool.toml, .env and the environment, read once into plain records."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+from dotenv import dotenv_values
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+
+from bigtool import secrets
+from bigtool.errors import ConfigError
+from bigtool.text import did_you_mean
+
+DEFAULT_MODEL = "gpt-4o-mini"
+DEFAULT_PROMPT = (
+    "You are an assistant with a large catalog of tools. Use a tool rather than working an answer out yourself. "
+    "If none of your tools fits, call retrieve_tools to find more. When you have the results, answer in plain words."
+)
+BUILTIN_SOURCES = ("math", "statistics", "dates", "files", "web")
+
+SourceKind = Literal["python", "mcp", "openapi", "definitions"]
+SOURCE_KINDS: tuple[SourceKind, ...] = ("python", "mcp", "openapi", "definitions")
+
+S = TypeVar("S", bound="Section")
+
+
+class Section(BaseModel):
+    """A table that people write: keys in any letter case, and none that we don't know."""
+
+    model_config = ConfigDict(frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        lowered = {str(key).lower(): value for key, value in table.items()}
+        if len(lowered) < len(table):
+            raise ValueError("two keys differ only in letter case. Remove one.")
+        for key in lowered.keys() - cls.model_fields.keys():
+            raise ValueError(f'unknown key "{key}".{did_you_mean(key, cls.model_fields)}')
+        return lowered
+
+    @classmethod
+    def parse(cls: type[S], table: Any, place: str) -> S:
+        try:
+            return cls.model_validate(table)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ", ".join(filter(None, [place, ".".join(map(str, first["loc"]))]))
+            raise ConfigError(f"{where}: {first['msg'].removeprefix('Value error, ')}") from None
+
+
+class ModelSettings(Section):
+    name: str = DEFAULT_MODEL
+    base_url: str | None = None
+    system_prompt: str = DEFAULT_PROMPT
+    temperature: float = 0
+    timeout: PositiveFloat = 120
+
+
+class SourceSettings(Section):
+    python: str | None = None
+    mcp: str | None = None
+    openapi: str | None = None
+    definitions: str | None = None
+    base_url: str | None = None
+    headers: dict[str, str] = {}
+    query: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(getattr(self, kind) is not None for kind in SOURCE_KINDS) != 1:
+            raise ValueError(f"give exactly one of {', '.join(SOURCE_KINDS)}.")
+        return self
+
+    @property
+    def kind(self) -> SourceKind:
+        return next(kind for kind in SOURCE_KINDS if getattr(self, kind) is not None)
+
+    @property
+    def location(self) -> str:
+        return str(getattr(self, self.kind))
+
+
+class Limits(Section):
+    tools_per_search: PositiveInt = 5
+    bound_tools: int = Field(20, ge=1, le=127)  # providers take 128, and one is the search
+    steps_per_turn: PositiveInt = 25
+    rule_calls_per_turn: PositiveInt = 20
+    tool_timeout: PositiveFloat = 60
+    source_timeout: PositiveFloat = 30
+    result_chars: PositiveInt = 12_000
+    history_chars: PositiveInt = 120_000
+
+
+class SearchSettings(Section):
+    embedder: bool = True
+    learn: bool = True
+
+
+class TeamSettings(Section):
+    workers: bool = True
+    members: list[str] = []
+    approvers: list[str] = []
+    admins: list[str] = []
+
+
+class SettingsFile(Section):
+    data_dir: str = ".bigtool"
+    builtin_tools: bool = True
+    model: ModelSettings = ModelSettings()
+    limits: Limits = Limits()
+    search: SearchSettings = SearchSettings()
+    team: TeamSettings = TeamSettings()
+    sources: dict[str, SourceSettings] = {}
+    graphs: dict[str, str] = {}
+    rules: list[dict[str, Any]] = []  # review.rules checks these
+
+
+class Settings:
+    """The file's settings, with the environment's."""
+
+    def __init__(self, path: str | Path | None = None) -> None:
+        self.path = Path(path or "bigtool.toml").expanduser().absolute()
+        if path and not self.path.is_file():
+            raise ConfigError(f"There is no settings file at {self.path}. Check the path, or leave it out.")
+        self.folder = self.path.parent
+        self.env_file = self.folder / ".env"
+        self.reload()
+
+    def reload(self) -> None:
+        """Read the files again. If they are wrong, the settings stay as they were."""
+        file = SettingsFile.parse(_read_toml(self.path), self.path.name)
+        for name in file.sources:
+            check_source_name(name)
+        self.env = {**read_env(Path(".env")), **read_env(self.env_file), **os.environ}
+        self.file = file
+        secrets.remember_named({name: value for name, value in self.env.items() if name.endswith("_API_KEY")})
+
+    @property
+    def data_dir(self) -> Path:
+        return self.resolve(self.file.data_dir)
+
+    @property
+    def workspace(self) -> Path:
+        return self.data_dir / "workspace"
+
+    @property
+    def database_url(self) -> str | None:
+        return self.env.get("BIGTOOL_DATABASE_URL") or None
+
+    @property
+    def uses_workers(self) -> bool:
+        return self.database_url is not None and self.file.team.workers
+
+    def resolve(self, path: str) -> Path:
+        return self.folder / Path(path).expanduser()
+
+
+def check_source_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w. -]{0,63}", name):
+        raise ConfigError(f'"{name}" can\'t name a source. Use up to 64 letters, digits, "_", "-" or ".".')
+
+
+def read_env(path: Path) -> dict[str, str]:
+    try:
+        values = dotenv_values(path, encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    found = {name: value for name, value in values.items() if value}
+    secrets.remember_named(found)
+    return found
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    if not path.exists():
+        return {}
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ConfigError(f"{path.name} is not valid TOML: {error}. Correct it and try again.") from None

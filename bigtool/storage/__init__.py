@@ -1,0 +1,1 @@
+"""The database: checkpoints, our tables and their migrations."""

@@ -1,0 +1,66 @@
+"""What SQLite and Postgres have in common. All SQL above this layer runs on both."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.store.base import BaseStore
+
+Row = dict[str, Any]
+
+
+class Database(ABC):
+    """Statements take `?` placeholders, and join the transaction that their thread has open."""
+
+    checkpoints: BaseCheckpointSaver[str]
+    store: BaseStore
+
+    @abstractmethod
+    def rows(self, sql: str, *params: Any) -> list[Row]: ...
+
+    @abstractmethod
+    def execute(self, sql: str, *params: Any) -> int:
+        """Returns the number of rows changed."""
+
+    @abstractmethod
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
+
+    @abstractmethod
+    def transaction(self) -> AbstractContextManager[None]:
+        """All or nothing. Transactions nest, and the outermost commits."""
+
+    @abstractmethod
+    def reclaim_space(self) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def row(self, sql: str, *params: Any) -> Row | None:
+        return next(iter(self.rows(sql, *params)), None)
+
+    def value(self, sql: str, *params: Any) -> Any:
+        """The first column of the first row, or None."""
+        row = self.row(sql, *params)
+        return next(iter(row.values())) if row else None
+
+    def insert(self, table: str, **columns: Any) -> None:
+        self.execute(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({slots(columns)})", *columns.values())
+
+    def update(self, table: str, where: Row, **columns: Any) -> int:
+        changes = ", ".join(f"{column} = ?" for column in columns)
+        matches = " AND ".join(f"{column} = ?" for column in where)
+        return self.execute(f"UPDATE {table} SET {changes} WHERE {matches}", *columns.values(), *where.values())
+
+
+def slots(values: Iterable[Any]) -> str:
+    return ", ".join("?" for _ in values)
+
+
+def storable(params: Sequence[Any]) -> list[Any]:
+    """Postgres refuses NUL in text, and both refuse half a surrogate pair. Exact text is kept as JSON or bytes."""
+    return [
+        param.replace("\0", "\ufffd").encode(errors="replace").decode() if isinstance(param, str) else param
+        for param in params
+    ]

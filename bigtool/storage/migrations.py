@@ -1,0 +1,113 @@
+"""Our tables. The list only grows: a migration that has been released never changes."""
+
+from dataclasses import dataclass
+
+from bigtool.errors import ConfigError
+from bigtool.storage.database import Database
+
+
+@dataclass(frozen=True)
+class Dialect:
+    serial: str
+    blob: str
+    refuse: str  # the body of a trigger that stops the statement
+
+
+SQLITE = Dialect("INTEGER PRIMARY KEY AUTOINCREMENT", "BLOB", "BEGIN SELECT RAISE(ABORT, 'append-only'); END")
+POSTGRES = Dialect("BIGSERIAL PRIMARY KEY", "BYTEA", "EXECUTE FUNCTION bigtool_append_only()")
+
+# Times are seconds since 1970. A blank line separates statements.
+VERSION_1 = """
+CREATE TABLE threads (
+    id TEXT PRIMARY KEY, agent TEXT NOT NULL, title TEXT NOT NULL, owner TEXT NOT NULL, branch_id TEXT NOT NULL,
+    options TEXT NOT NULL, created_at DOUBLE PRECISION NOT NULL, updated_at DOUBLE PRECISION NOT NULL)
+
+CREATE INDEX threads_by_time ON threads (updated_at)
+
+CREATE TABLE shares (thread_id TEXT NOT NULL, person TEXT NOT NULL, PRIMARY KEY (thread_id, person))
+
+CREATE TABLE branches (
+    id TEXT PRIMARY KEY, thread_id TEXT NOT NULL, name TEXT NOT NULL, head_id TEXT, what_if TEXT NOT NULL,
+    status TEXT NOT NULL, cause TEXT, turn_id TEXT, request TEXT NOT NULL,
+    run_id TEXT, heartbeat_at DOUBLE PRECISION, stopping INTEGER NOT NULL DEFAULT 0, live_text TEXT,
+    created_at DOUBLE PRECISION NOT NULL)
+
+CREATE INDEX branches_by_thread ON branches (thread_id)
+
+CREATE INDEX branches_running ON branches (heartbeat_at) WHERE status = 'running'
+
+CREATE TABLE steps (
+    id TEXT PRIMARY KEY, thread_id TEXT NOT NULL, parent_id TEXT, branch_id TEXT NOT NULL, namespace TEXT NOT NULL,
+    kind TEXT NOT NULL, node TEXT, summary TEXT NOT NULL, message_id TEXT, message_count INTEGER NOT NULL,
+    tokens INTEGER NOT NULL, seconds DOUBLE PRECISION NOT NULL, setup TEXT, error TEXT,
+    created_at DOUBLE PRECISION NOT NULL)
+
+CREATE INDEX steps_by_thread ON steps (thread_id)
+
+CREATE TABLE list_items (
+    thread_id TEXT NOT NULL, digest TEXT NOT NULL, previous TEXT NOT NULL, type TEXT NOT NULL, data {blob} NOT NULL,
+    PRIMARY KEY (thread_id, digest))
+
+CREATE TABLE calls (
+    number {serial}, thread_id TEXT NOT NULL, branch_id TEXT NOT NULL, step_id TEXT NOT NULL, id TEXT NOT NULL,
+    turn_id TEXT, request TEXT NOT NULL, tool_id TEXT NOT NULL, name TEXT NOT NULL, args TEXT NOT NULL,
+    card TEXT NOT NULL, status TEXT NOT NULL, decision TEXT, decided_by TEXT, rule TEXT, audit_id BIGINT,
+    fingerprint TEXT NOT NULL, result TEXT,
+    created_at DOUBLE PRECISION NOT NULL, started_at DOUBLE PRECISION, finished_at DOUBLE PRECISION)
+
+CREATE INDEX calls_by_step ON calls (step_id)
+
+CREATE INDEX calls_by_thread ON calls (thread_id, fingerprint)
+
+CREATE INDEX calls_open ON calls (branch_id) WHERE status IN ('waiting', 'uncertain', 'decided', 'running')
+
+CREATE INDEX calls_pending ON calls (number) WHERE status IN ('waiting', 'uncertain')
+
+CREATE TABLE rules (
+    id TEXT PRIMARY KEY, thread_id TEXT, rule TEXT NOT NULL, tools_seen TEXT NOT NULL, made_by TEXT NOT NULL,
+    created_at DOUBLE PRECISION NOT NULL)
+
+CREATE TABLE audit (
+    id {serial}, at DOUBLE PRECISION NOT NULL, actor TEXT NOT NULL, action TEXT NOT NULL, rule TEXT,
+    thread_id TEXT, step_id TEXT, call_id TEXT, tool_id TEXT, proposed TEXT, final TEXT, detail TEXT)
+
+CREATE INDEX audit_by_tool ON audit (tool_id)
+
+CREATE INDEX audit_by_thread ON audit (thread_id)
+
+CREATE TABLE outcomes (audit_id BIGINT PRIMARY KEY, outcome TEXT NOT NULL, seconds DOUBLE PRECISION)
+
+CREATE TRIGGER audit_no_update BEFORE UPDATE ON audit FOR EACH ROW {refuse}
+
+CREATE TRIGGER audit_no_delete BEFORE DELETE ON audit FOR EACH ROW {refuse}
+
+CREATE TRIGGER outcomes_no_update BEFORE UPDATE ON outcomes FOR EACH ROW {refuse}
+
+CREATE TRIGGER outcomes_no_delete BEFORE DELETE ON outcomes FOR EACH ROW {refuse}
+
+CREATE TABLE sources (name TEXT PRIMARY KEY, settings TEXT NOT NULL, content TEXT)
+
+CREATE TABLE tool_flags (tool_id TEXT PRIMARY KEY, flag TEXT NOT NULL)
+
+CREATE TABLE vectors (
+    embedder TEXT NOT NULL, digest TEXT NOT NULL, vector {blob} NOT NULL, PRIMARY KEY (embedder, digest))
+
+CREATE TABLE lessons (id {serial}, embedder TEXT NOT NULL, tool_id TEXT NOT NULL, vector {blob} NOT NULL)
+"""
+
+MIGRATIONS = [VERSION_1]
+
+
+def migrate(database: Database, dialect: Dialect) -> None:
+    """Bring the tables up to date. The caller keeps other processes out meanwhile."""
+    with database.transaction():
+        database.execute("CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)")
+        stored = database.value("SELECT MAX(version) FROM migrations") or 0
+        if stored > len(MIGRATIONS):
+            raise ConfigError(
+                f"This database has format {stored}, and this bigtool reads up to {len(MIGRATIONS)}. Upgrade bigtool."
+            )
+        for version, script in enumerate(MIGRATIONS[stored:], start=stored + 1):
+            for statement in script.format(**vars(dialect)).split("\n\n"):
+                database.execute(statement)
+            database.insert("migrations", version=version)

@@ -1,0 +1,75 @@
+"""LangGraph's serialiser, with integers of any size, compression, and no imports named by stored data."""
+
+import copy
+import dataclasses
+import sys
+import zlib
+from enum import Enum
+from typing import Any
+
+import ormsgpack
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.types import Send
+from pydantic import BaseModel
+
+from bigtool.storage.internals import EXT_CONSTRUCTOR_SINGLE_ARG, create_ext_hook
+
+COMPRESSED = "+zlib"
+COMPRESS_FROM = 256
+
+
+class _LoadedDataClasses(set[tuple[str, ...]]):
+    """Stored data may name a class only if it is a plain record and some graph has already imported it."""
+
+    def __contains__(self, key: Any) -> bool:
+        found = getattr(sys.modules.get(key[0]), key[1], None)
+        return isinstance(found, type) and (
+            found is int or issubclass(found, BaseModel | Enum | tuple) or dataclasses.is_dataclass(found)
+        )
+
+
+class Serializer:
+    def __init__(self) -> None:
+        self._inner = JsonPlusSerializer(
+            allowed_msgpack_modules=None, __unpack_ext_hook__=create_ext_hook(_LoadedDataClasses())
+        )
+
+    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
+        return compress(*self.encode(obj))
+
+    def encode(self, obj: Any) -> tuple[str, bytes]:
+        try:
+            return self._inner.dumps_typed(obj)
+        except TypeError:
+            return self._inner.dumps_typed(_with_boxed_integers(obj))
+
+    def loads_typed(self, data: tuple[str, bytes]) -> Any:
+        return self._inner.loads_typed(decompress(*data))
+
+
+def compress(kind: str, data: bytes) -> tuple[str, bytes]:
+    return (kind + COMPRESSED, zlib.compress(data, 1)) if len(data) >= COMPRESS_FROM else (kind, data)
+
+
+def decompress(kind: str, data: bytes) -> tuple[str, bytes]:
+    return (kind.removesuffix(COMPRESSED), zlib.decompress(data)) if kind.endswith(COMPRESSED) else (kind, data)
+
+
+def _with_boxed_integers(value: Any) -> Any:
+    """A copy in which each integer past msgpack's 64 bits is written as the call `int("…")`."""
+    if type(value) is int and not -(2**63) <= value < 2**64:
+        return ormsgpack.Ext(EXT_CONSTRUCTOR_SINGLE_ARG, ormsgpack.packb(("builtins", "int", str(value))))
+    if isinstance(value, dict):
+        return {key: _with_boxed_integers(item) for key, item in value.items()}
+    if type(value) in (list, tuple, set, frozenset):
+        return type(value)(map(_with_boxed_integers, value))
+    if isinstance(value, BaseModel):
+        return value.model_copy(update=_with_boxed_integers(dict(value)))
+    if isinstance(value, Send):
+        return Send(value.node, _with_boxed_integers(value.arg))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        boxed = copy.copy(value)
+        for field in dataclasses.fields(value):
+            object.__setattr__(boxed, field.name, _with_boxed_integers(getattr(value, field.name)))
+        return boxed
+    return value
