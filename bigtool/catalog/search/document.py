@@ -1,0 +1,66 @@
+"""What search reads of a tool."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+
+from bigtool.catalog.search.words import spaced, terms
+from bigtool.catalog.tool import Tool
+
+MAX_CHARS = 2000
+MAX_SCHEMA_TEXTS = 200
+NAME_WEIGHT = 2
+PARAMETER_WEIGHT = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    digest: str  # of the passage: the key of its vector
+    terms: np.ndarray  # as hashes, which need no vocabulary
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, tool: Tool) -> Self:
+        counts: dict[str, float] = Counter()
+        parameters = " ".join(islice(_schema_texts(tool.parameters), MAX_SCHEMA_TEXTS))
+        for text, weight in (tool.name, NAME_WEIGHT), (tool.description, 1), (parameters, PARAMETER_WEIGHT):
+            for term in terms(text[:MAX_CHARS]):
+                counts[term] += weight
+        return cls(
+            hashlib.blake2b(passage(tool).encode(), digest_size=16).hexdigest(),
+            np.fromiter(map(hash, counts), np.int64),
+            np.fromiter(counts.values(), np.float32),
+        )
+
+
+def passage(tool: Tool) -> str:
+    """The text that is embedded."""
+    return readable(f"{spaced(tool.name)}: {tool.description}")
+
+
+def readable(text: str) -> str:
+    """Bounded, and without the half surrogate pairs that tokenizers refuse."""
+    return text.strip()[:MAX_CHARS].encode(errors="replace").decode()
+
+
+def _schema_texts(schema: Any) -> Iterator[str]:
+    """The names, descriptions and choices in a schema, outermost first."""
+    schemas = [schema]
+    for node in islice(schemas, MAX_SCHEMA_TEXTS):
+        if not isinstance(node, dict):
+            continue
+        for key, value in node.items():
+            if key == "description" and isinstance(value, str):
+                yield value
+            elif key == "enum" and isinstance(value, list):
+                yield " ".join(choice for choice in value if isinstance(choice, str))
+            elif key in ("properties", "$defs") and isinstance(value, dict):
+                yield " ".join(map(str, value))
+                schemas.extend(value.values())
+            elif key in ("items", "anyOf", "oneOf", "allOf"):
+                schemas.extend(value if isinstance(value, list) else [value])

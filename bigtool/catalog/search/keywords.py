@@ -1,0 +1,35 @@
+"""BM25, with every term's weight in every tool worked out ahead."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bigtool.catalog.search.document import Document
+from bigtool.catalog.search.words import terms
+
+SATURATION = 1.2  # BM25's k1
+LENGTH_PENALTY = 0.75  # BM25's b
+
+
+class Keywords:
+    def __init__(self, documents: Sequence[Document]) -> None:
+        self._size = len(documents)
+        hashes = np.concatenate([np.empty(0, np.int64), *(document.terms for document in documents)])
+        counts = np.concatenate([np.empty(0, np.float32), *(document.counts for document in documents)])
+        rows = np.repeat(np.arange(self._size), [len(document.terms) for document in documents])
+        relative_lengths = np.bincount(rows, counts)[rows] * self._size / (counts.sum() or 1)
+        weights = counts / (counts + SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * relative_lengths))
+
+        by_term = np.argsort(hashes, kind="stable")
+        known, starts, uses = np.unique(hashes[by_term], return_index=True, return_counts=True)
+        rarity = np.log1p((self._size - uses + 0.5) / (uses + 0.5))
+        self._rows = rows[by_term]
+        self._weights = (weights[by_term] * np.repeat(rarity, uses)).astype(np.float32)
+        self._spans = dict(zip(known.tolist(), map(slice, starts.tolist(), (starts + uses).tolist()), strict=True))
+
+    def scores(self, text: str) -> np.ndarray:
+        scores = np.zeros(self._size, np.float32)
+        for term in dict.fromkeys(terms(text)):
+            if span := self._spans.get(hash(term)):
+                np.add.at(scores, self._rows[span], self._weights[span])
+        return scores

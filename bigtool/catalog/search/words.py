@@ -1,0 +1,49 @@
+"""Text as the terms that keyword search matches, and a request as its sentences."""
+
+import functools
+import unicodedata
+
+import regex
+import Stemmer
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
+_WORD = regex.compile(rf"(?V1)[[{_UNSPACED}]&&[\p{{L}}\p{{M}}]]+|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+|\p{{N}}+")
+_UNSPACED_START = regex.compile(rf"[{_UNSPACED}]")
+_CAMEL_JOINT = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})")
+_ACCENT = regex.compile(r"[\u0300-\u036f]")
+_SENTENCE_END = regex.compile(r"(?<=[.!?;])\s+|(?<=[。！？；])|\n")
+
+_STOP_WORDS = frozenset(
+    """a about also am an and any are as at be been but by can could did do does for from had has have he her his how
+    i if in into is it its just like me my need of on or our please s she should so some t than that the their them
+    then there these they this those to us want was we were what when where which who will with would you your
+    """.split()  # noqa: SIM905
+)
+
+
+def terms(text: str) -> list[str]:
+    return [term for word in _WORD.findall(unicodedata.normalize("NFKC", text)) for term in _terms_of_word(word)]
+
+
+def spaced(name: str) -> str:
+    """ "getHTTPStatus" and "get_HTTP.status" as words."""
+    return " ".join(part for word in _WORD.findall(name) for part in _CAMEL_JOINT.split(word))
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence.strip() for sentence in _SENTENCE_END.split(text) if len(terms(sentence)) > 1]
+
+
+@functools.lru_cache(50_000)
+def _terms_of_word(word: str) -> tuple[str, ...]:
+    if _UNSPACED_START.match(word):
+        # These scripts don't mark where a word ends, so characters and their pairs stand for words.
+        return (*word, *(word[start : start + 2] for start in range(len(word) - 1)))
+    # The whole word as well as its parts: "GitHub" must match "github".
+    parts = dict.fromkeys(_fold(part) for part in [word, *_CAMEL_JOINT.split(word)])
+    # A stemmer can't be shared between threads, and costs little to make.
+    return tuple(Stemmer.Stemmer("english", 0).stemWords([part for part in parts if part not in _STOP_WORDS]))
+
+
+def _fold(word: str) -> str:
+    return _ACCENT.sub("", unicodedata.normalize("NFD", word.casefold()))
