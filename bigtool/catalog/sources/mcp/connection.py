@@ -1,0 +1,129 @@
+"""Keeps a session with one server, and replaces it when it fails. A call is sent at most once."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from mcp import types
+
+from bigtool import background
+from bigtool.catalog.sources.base import Source
+from bigtool.catalog.sources.mcp.server import Server
+from bigtool.catalog.sources.mcp.session import Session
+from bigtool.catalog.tool import Arguments, Result
+from bigtool.errors import SourceError, Uncertain
+from bigtool.text import to_json
+
+_WRONG_TRANSPORT = (400, 404, 405, 406)  # how a streamable HTTP server and an SSE server refuse each other's clients
+
+
+class Connection:
+    """All but `run` belongs to the tools loop."""
+
+    def __init__(self, server: Server, source: Source) -> None:
+        self.server = server
+        self._source = source
+        self._current: Session | None = None
+        self._sessions: set[Session] = set()  # the current one, and failed ones that still have calls in flight
+        self._checking: asyncio.Task[Session] | None = None
+        self._stopping: set[asyncio.Task[None]] = set()
+        self._closed = False
+
+    async def start(self, deadline: float) -> tuple[list[types.Tool], dict[str, str]]:
+        """The server's tools, and the reason for each that was set aside."""
+        self._current = await self._open(deadline)
+        return self._current.tools, self._current.unreadable
+
+    def run(self, name: str, args: Arguments) -> Result:
+        try:
+            to_json(args).encode()
+        except UnicodeEncodeError:  # the SDK would end the session over it
+            return Result(
+                "The call was not sent: an argument holds half of a Unicode character. Remove it.", error=True
+            )
+        return background.submit("tools", self._call(name, args)).result()
+
+    async def close(self) -> None:
+        self._closed = True
+        if self._checking:
+            self._checking.cancel()
+            await asyncio.wait([self._checking])
+        for session in list(self._sessions):
+            self._stop(session)
+        await self._stopped()
+
+    async def _call(self, name: str, args: Arguments) -> Result:
+        try:
+            session = await self._live_session()
+        except SourceError as error:
+            return Result(f'The call was not sent to "{self.server.name}". {error}', error=True)
+        session.calls_in_flight += 1
+        try:
+            return await session.call(name, args, self._source.call_timeout)
+        except Uncertain:
+            if session is self._current:
+                self._current = None
+            raise
+        finally:
+            session.calls_in_flight -= 1
+            self._stop_unused()
+
+    async def _live_session(self) -> Session:
+        """Calls that come together share one check. It goes on if they give up, for the next call's sake."""
+        if not self._closed:
+            if self._checking is None or self._checking.done():
+                self._checking = asyncio.create_task(self._check_or_reconnect())
+            checking = self._checking
+            await asyncio.wait([checking], timeout=self._source.call_timeout)
+            if not checking.done():
+                raise SourceError("The server is still starting. Try again in a moment.")
+        if self._closed:
+            raise SourceError("Its source was reloaded or removed. Make the call again.")
+        return checking.result()
+
+    async def _check_or_reconnect(self) -> Session:
+        if self._current and await self._current.is_alive() and self._current:
+            return self._current
+        self._current = None
+        self._stop_unused()
+        await self._stopped()  # the old process may hold a port or a lock that the new one needs
+        self._current = await self._open(time.monotonic() + self._source.load_timeout)
+        return self._current
+
+    async def _open(self, deadline: float) -> Session:
+        """Files often leave out or mistake the transport of a URL, so a refusal of one leads to the other."""
+        other = replace(self.server, transport="http" if self.server.transport == "sse" else "sse")
+        reasons = []
+        for server in (self.server, other):
+            session = Session(server)
+            try:
+                async with asyncio.timeout(deadline - time.monotonic()):
+                    await session.open()
+            except asyncio.CancelledError:
+                self._stop(session)
+                raise
+            except Exception as error:
+                reasons.append(await session.why_not_open(error))
+                self._stop(session)
+                if session.wire.http_status not in _WRONG_TRANSPORT:
+                    break
+            else:
+                self._sessions.add(session)
+                return session
+        raise SourceError(reasons[0])
+
+    def _stop_unused(self) -> None:
+        for session in list(self._sessions):
+            if session is not self._current and not session.calls_in_flight:
+                self._stop(session)
+
+    def _stop(self, session: Session) -> None:
+        """In the background, since a stubborn server takes seconds."""
+        self._sessions.discard(session)
+        task = asyncio.create_task(session.close())
+        self._stopping.add(task)
+        task.add_done_callback(self._stopping.discard)
+
+    async def _stopped(self) -> None:
+        if self._stopping:
+            await asyncio.wait(self._stopping)

@@ -1,0 +1,119 @@
+"""The wire to one server, and what it saw of a failure."""
+
+import os
+import re
+import shutil
+import sys
+import threading
+from collections.abc import AsyncGenerator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import httpx2
+from fastmcp.client.transports import ClientTransport
+from mcp import ClientSession, StdioServerParameters, stdio_client
+from mcp.client import ClientMiddleware
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+
+from bigtool import secrets
+from bigtool.catalog.sources.mcp.server import Server
+from bigtool.errors import SourceError
+
+LARGEST_EVENT_BYTES = 64 * 2**20
+STDERR_KEPT_BYTES = 2**16
+STDERR_SHOWN_CHARS = 1000
+
+# The SDK passes on PATH, HOME and the like, and nothing else. npx and uvx also need these to download a server.
+_INHERITED = re.compile(
+    r"(https?|no)_proxy|ssl_cert_(file|dir)|node_extra_ca_certs|(uv|pip)_index_url|uv_default_index"
+    r"|npm_config_registry|lang|lc_all|tmpdir|tz",
+    re.IGNORECASE,
+)
+
+
+class Wire(ClientTransport):
+    """Stands in for fastmcp's transports, which drop an SSE session at a result of 1 MB or after five idle minutes."""
+
+    def __init__(self, server: Server, middleware: ClientMiddleware) -> None:
+        self.http_status: int | None = None  # of the latest request that opened a stream or carried a message
+        self._server = server
+        self._middleware = middleware
+        self._stderr = b""
+        self._stderr_reader: threading.Thread | None = None
+
+    @asynccontextmanager
+    async def connect_session(self, **options: Any) -> AsyncGenerator[ClientSession, None]:
+        # A result that breaks its own schema is still the result of a call that ran.
+        options |= {"validate_tool_results": False, "middleware": [self._middleware]}
+        async with self._streams() as (read, write), ClientSession(read, write, **options) as session:
+            yield session
+
+    def stderr_tail(self) -> str:
+        """The last of what the server printed. Waits a moment for the last words of one that is ending."""
+        if self._stderr_reader:
+            self._stderr_reader.join(0.1)
+        return secrets.hide(self._stderr.decode(errors="replace")).strip()[-STDERR_SHOWN_CHARS:]
+
+    def _streams(self) -> AbstractAsyncContextManager[Any]:
+        if self._server.transport == "sse":
+            return sse_client(
+                self._server.url, httpx_client_factory=self._http_client, max_sse_event_size=LARGEST_EVENT_BYTES
+            )
+        return self._http_streams() if self._server.transport == "http" else self._stdio_streams()
+
+    @asynccontextmanager
+    async def _http_streams(self) -> AsyncGenerator[Any, None]:
+        async with (
+            self._http_client() as client,
+            streamable_http_client(
+                self._server.url,
+                http_client=client,
+                max_sse_event_size=LARGEST_EVENT_BYTES,
+                keep_open_on_network_error=True,  # so that a request fails with its cause
+            ) as streams,
+        ):
+            yield streams
+
+    def _http_client(self, *_args: Any, **_defaults: Any) -> httpx2.AsyncClient:
+        async def note_status(response: httpx2.Response) -> None:
+            if response.request.method == "POST" or self._server.transport == "sse":
+                self.http_status = response.status_code
+
+        return httpx2.AsyncClient(
+            headers=self._server.headers, timeout=httpx2.Timeout(30, read=None), event_hooks={"response": [note_status]}
+        )
+
+    @asynccontextmanager
+    async def _stdio_streams(self) -> AsyncGenerator[Any, None]:
+        launch = _launch(self._server)
+        reading, writing = os.pipe()
+        self._stderr_reader = threading.Thread(
+            target=self._keep_stderr, args=[os.fdopen(reading, "rb", 0)], daemon=True
+        )
+        self._stderr_reader.start()
+        with os.fdopen(writing, "w") as stderr:
+            async with stdio_client(launch, errlog=stderr) as streams:
+                stderr.close()  # the server has its own copy
+                yield streams
+
+    def _keep_stderr(self, pipe: BinaryIO) -> None:
+        with pipe:
+            while chunk := pipe.read(STDERR_KEPT_BYTES):
+                self._stderr = (self._stderr + chunk)[-STDERR_KEPT_BYTES:]
+
+
+def _launch(server: Server) -> StdioServerParameters:
+    if not server.folder.is_dir():
+        raise SourceError(f'There is no folder at {server.folder}. Create it, or correct "cwd".')
+    # A URL with an "@" holds a password.
+    inherited = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name) and "@" not in value}
+    env = {**inherited, "FASTMCP_CHECK_FOR_UPDATES": "off", **server.env}
+    command = server.command
+    program = command[0] if Path(command[0]).name == command[0] else str(server.folder / command[0])
+    if not shutil.which(program, path=env.get("PATH")):
+        raise SourceError(f'Found no program "{command[0]}" to run. Install it, or give its full path as "command".')
+    if os.name == "posix":  # on Windows, the SDK's job object ends the server with the app
+        command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("watchdog.py")), str(os.getpid()), *command]
+    return StdioServerParameters(command=command[0], args=command[1:], env=env, cwd=server.folder)

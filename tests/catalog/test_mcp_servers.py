@@ -1,0 +1,302 @@
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from bigtool.catalog.sources import mcp
+from bigtool.errors import Uncertain
+from tests.support.mcp_server import NAMES, PNG, make_source, serving, stdio_entry
+
+
+class Servers:
+    def __init__(self, source):
+        self.loaded = mcp.load(source)
+        self.problems = self.loaded.problems
+        self.tools = {tool.name: tool for tool in self.loaded.tools}
+
+    def run(self, name, **args):
+        return self.tools[name].run(args)
+
+    def value(self, name, **args):
+        return json.loads(self.run(name, **args).text)
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(config, **options):
+        servers = Servers(make_source(tmp_path, config, **options))
+        stack.callback(servers.loaded.close)
+        return servers
+
+    with ExitStack() as stack:
+        yield load
+
+
+@pytest.fixture
+def journal(tmp_path):
+    path = tmp_path / "journal"
+    path.touch()
+    return path
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def running(pid):
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+def wrapped(entry):
+    """The server as a grandchild, as npx and uvx start it."""
+    return {**entry, "command": "sh", "args": ["-c", '"$@"; true', "sh", entry["command"], *entry["args"]]}
+
+
+def test_every_page_of_tools_is_listed_with_its_hint(load):
+    servers = load({"kit": stdio_entry()})
+    assert [tool.id for tool in servers.loaded.tools] == [f"editor/kit/{name}" for name in NAMES]
+    assert [servers.tools[name].effect for name in ("echo", "count", "pid")] == ["reads", "writes", None]
+    assert servers.problems == {}
+
+
+@pytest.mark.parametrize("quirk", ["", "no-ping", "modern"])
+def test_a_server_keeps_its_state(load, quirk):
+    servers = load({"kit": stdio_entry(QUIRKS=quirk)})
+    assert [servers.value("count") for _ in range(3)] == [1, 2, 3]
+
+
+def test_arguments_arrive_as_given(load):
+    args = {"big": 10**40, "nothing": None, "text": "naïve\n$HOME"}
+    assert load({"kit": stdio_entry()}).value("echo", **args) == args
+
+
+def test_text_that_cannot_be_encoded_is_not_sent(load):
+    servers = load({"kit": stdio_entry()})
+    servers.run("count")
+    assert "was not sent" in servers.run("echo", text="\ud83d").text
+    assert servers.value("count") == 2
+
+
+def test_a_messy_server_loses_only_its_bad_tools(load, caplog):
+    entry = stdio_entry(QUIRKS="messy", API_TOKEN="printed-at-start") | {"disabledTools": ["die"]}
+    servers = load({"kit": entry})
+    assert servers.tools.keys() == {*NAMES, "untyped"} - {"die"}
+    assert servers.problems.keys() == {"kit/bad", "kit/echo"}
+    assert "inputSchema.required" in servers.problems["kit/bad"]
+    assert "printed-at-start" not in caplog.text
+
+
+def test_results_of_every_kind(load):
+    servers = load({"kit": stdio_entry()})
+    result = servers.run(
+        "reply",
+        content=[
+            {"type": "image", "mimeType": "image/png", "data": PNG},
+            {"type": "image", "mimeType": "image/png", "data": "https://example.com/a.png"},
+            {"type": "image", "mimeType": "image/svg+xml", "data": "AAAA"},
+            {"type": "audio", "mimeType": "audio/wav", "data": "AAAA"},
+            {"type": "resource_link", "name": "logo", "uri": "https://example.com/b.png", "mimeType": "image/png"},
+            {"type": "resource", "resource": {"uri": "file:///a.txt", "text": "hello"}},
+            {"type": "resource", "resource": {"uri": "file:///a.pdf", "mimeType": "application/pdf", "blob": "AAAA"}},
+        ],
+        structuredContent={"n": 1},
+    )
+    assert result.images == [f"data:image/png;base64,{PNG}"]
+    assert result.structured == {"n": 1}
+    assert result.text.splitlines() == [
+        "[image: image/png, 70 bytes]",
+        "[image: image/png, not valid base64]",
+        "[image: image/svg+xml, 3 bytes]",
+        "[audio: audio/wav, 3 bytes]",
+        "[link to logo: https://example.com/b.png]",
+        "[file file:///a.txt]",
+        "hello",
+        "[file file:///a.pdf: application/pdf, 3 bytes]",
+        '{"n": 1}',
+    ]
+
+
+def test_a_servers_own_errors_are_results_and_keep_the_session(load):
+    servers = load({"kit": stdio_entry()})
+    servers.run("count")
+    failed = servers.run("reply", content=[{"type": "text", "text": "no such file"}], isError=True)
+    refused = servers.run("refuse")
+    assert (failed.error, failed.text) == (True, "no such file")
+    assert refused.error and "not today" in refused.text
+    assert servers.value("count") == 2
+
+
+def test_a_question_mid_call_does_not_send_the_call_again(load, journal):
+    result = load({"kit": stdio_entry(QUIRKS="modern", JOURNAL=str(journal))}).run("ask")
+    assert result.error and "question" in result.text
+    assert journal.read_text() == "ask\n"
+
+
+def test_a_server_gets_its_own_variables_and_none_of_our_keys(load, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "ours-and-ours-alone")
+    monkeypatch.setenv("PIP_INDEX_URL", "https://me:password@example.com/simple")
+    monkeypatch.setenv("TZ", "UTC")
+    env = {**os.environ, "KIT_TOKEN": "meant-for-the-kit"}
+    seen = load({"kit": stdio_entry(TOKEN="${KIT_TOKEN}", MODE="quiet")}, env=env).value("environment")
+    assert not seen.keys() & {"OPENAI_API_KEY", "KIT_TOKEN", "PIP_INDEX_URL"}
+    assert seen["TZ"] == "UTC"
+    assert (seen["TOKEN"], seen["MODE"], seen["cwd"]) == ("[hidden]", "quiet", str(tmp_path))
+
+
+def test_broken_servers_cost_the_others_nothing(load):
+    crash = {"command": "sh", "args": ["-c", 'echo "bad key $KEY" >&2; exit 7'], "env": {"KEY": "a-rejected-key"}}
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        servers = load(
+            {
+                "crash": crash,
+                "absent": {"command": "no-such-program"},
+                "lost": stdio_entry() | {"cwd": "nowhere"},
+                "unset": stdio_entry(TOKEN="${NOT_THERE}"),
+                "down": {"url": f"http://127.0.0.1:{unused.getsockname()[1]}/mcp"},
+                "down-sse": {"url": f"http://127.0.0.1:{unused.getsockname()[1]}/sse"},
+                "kit": stdio_entry(),
+            }
+        )
+    assert servers.value("count") == 1
+    assert "bad key [hidden]\n(exit code 7)" in servers.problems["crash"]
+    assert 'no program "no-such-program"' in servers.problems["absent"]
+    assert '"cwd"' in servers.problems["lost"]
+    assert "NOT_THERE" in servers.problems["unset"]
+    assert "ConnectError" in servers.problems["down"] and "ConnectError" in servers.problems["down-sse"]
+
+
+def test_a_slow_server_is_given_up_and_stopped(load, tmp_path):
+    slow = {"command": "sh", "args": ["-c", "echo $$ > pid; echo downloading >&2; exec sleep 120"]}
+    load({"warm-up": stdio_entry()})  # so that importing fastmcp takes none of the time
+    servers = load({"slow": slow, "kit": stdio_entry()}, load_timeout=4)
+    assert "source_timeout" in servers.problems["slow"] and "downloading" in servers.problems["slow"]
+    assert servers.value("count") == 1
+    wait_until(lambda: not running(int((tmp_path / "pid").read_text())))
+
+
+def test_death_mid_call_is_uncertain_and_the_next_call_reconnects(load, journal):
+    servers = load({"kit": stdio_entry(JOURNAL=str(journal))})
+    with pytest.raises(Uncertain, match="out of cheese"):
+        servers.run("die")
+    with ThreadPoolExecutor() as pool:
+        assert sorted(pool.map(servers.value, ["count"] * 3)) == [1, 2, 3]
+    assert journal.read_text().split() == ["die", "count", "count", "count"]
+
+
+def test_a_timeout_is_uncertain_and_replaces_the_server(load, journal):
+    servers = load({"kit": stdio_entry(JOURNAL=str(journal))}, call_timeout=2)
+    first = servers.value("pid")
+    with pytest.raises(Uncertain, match="no answer in 2 seconds"):
+        servers.run("sleep", seconds=100)
+    wait_until(lambda: not servers.run("count").error)
+    assert not running(first)
+    assert journal.read_text().split() == ["pid", "sleep", "count"]
+
+
+def test_a_server_that_died_while_idle_is_started_before_the_call(load):
+    servers = load({"kit": stdio_entry()})
+    first = servers.value("pid")
+    os.kill(first, signal.SIGKILL)
+    assert servers.value("pid") != first
+
+
+def test_a_call_is_not_uncertain_if_the_server_cannot_come_back(load, tmp_path):
+    entry = stdio_entry()
+    once = {"command": "sh", "args": ["-c", 'mkdir once && exec "$@"', "sh", entry["command"], *entry["args"]]}
+    servers = load({"kit": once})
+    os.kill(servers.value("pid"), signal.SIGKILL)
+    result = servers.run("count")
+    assert result.error and "was not sent" in result.text
+    (tmp_path / "once").rmdir()
+    assert servers.value("count") == 1
+
+
+def test_closing_stops_everything_and_leaves_a_call_in_flight_uncertain(load, journal):
+    servers = load({"kit": wrapped(stdio_entry(QUIRKS="stubborn", JOURNAL=str(journal)))})
+    pids = [servers.value("pid"), *servers.value("spawn")]
+    with ThreadPoolExecutor() as pool:
+        sleeping = pool.submit(servers.run, "sleep", seconds=100)
+        wait_until(lambda: "sleep" in journal.read_text())
+        servers.loaded.close()
+    assert isinstance(sleeping.exception(), Uncertain)
+    assert "was not sent" in servers.run("count").text
+    wait_until(lambda: not any(map(running, pids)))
+
+
+APP = """
+import json, sys, time
+from pathlib import Path
+from bigtool.catalog.sources import mcp
+from tests.support.mcp_server import make_source
+
+tools = {tool.name: tool for tool in mcp.load(make_source(Path(sys.argv[1]), json.loads(sys.argv[2]))).tools}
+print(json.dumps([int(tools["pid"].run({}).text), *json.loads(tools["spawn"].run({}).text)]), flush=True)
+time.sleep(120)
+"""
+
+
+def test_no_child_outlives_an_app_that_is_killed(tmp_path):
+    config = json.dumps({"kit": wrapped(stdio_entry(QUIRKS="stubborn"))})
+    command = [sys.executable, "-c", APP, tmp_path, config]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[2]) as app:
+        pids = json.loads(app.stdout.readline())
+        all_were_running = all(map(running, pids))
+        app.kill()
+    assert all_were_running
+    wait_until(lambda: not any(map(running, pids)))
+
+
+@pytest.mark.parametrize("transport", ["http", "sse"])
+def test_a_remote_server_through_its_life(load, journal, transport):
+    env = {"REQUIRED_TOKEN": "let-me-in-please", "JOURNAL": str(journal)}
+    with serving(transport, **env) as port:
+        bare = {"url": f"http://127.0.0.1:{port}/endpoint"}  # nothing here tells the transport
+        allowed = bare | {"headers": {"Authorization": "Bearer ${TOKEN}"}}
+        config = {"kit": allowed, "stranger": bare, "astray": allowed | {"url": bare["url"] + "s"}}
+        servers = load(config, env={"TOKEN": env["REQUIRED_TOKEN"]})
+        assert "HTTP 401" in servers.problems["stranger"] and "HTTP 404" in servers.problems["astray"]
+        assert [servers.run("count").structured for _ in range(2)] == [{"result": 1}, {"result": 2}]
+        assert len(servers.run("picture", padding=2**21).images[0]) > 2**21
+
+    with serving(transport, port, **env):  # restarted while idle
+        assert servers.value("count") == 1
+        if transport == "http":
+            with pytest.raises(Uncertain):
+                servers.run("count", too_much_for_the_gateway="x" * 20_000)
+        with pytest.raises(Uncertain):
+            servers.run("die")
+    assert "was not sent" in servers.run("count").text
+    assert journal.read_text() == "die\n"
+
+
+def test_the_reference_servers(load, tmp_path):
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    servers = load(
+        {
+            "time": {"command": sys.executable, "args": ["-m", "mcp_server_time", "--local-timezone", "UTC"]},
+            "git": {"command": sys.executable, "args": ["-m", "mcp_server_git", "-r", "${workspaceFolder}"]},
+        },
+        load_timeout=90,
+    )
+    assert servers.problems == {}
+    converted = servers.value("convert_time", source_timezone="UTC", time="12:00", target_timezone="Asia/Tokyo")
+    assert "T21:00" in converted["target"]["datetime"]
+    assert servers.run("get_current_time", timezone="Nowhere/Land").error
+    assert "mcp.json" in servers.run("git_status", repo_path=str(tmp_path)).text
+    assert (servers.tools["git_status"].effect, servers.tools["git_commit"].effect) == ("reads", "writes")
