@@ -1,0 +1,234 @@
+"""Every source's tools in one place."""
+
+import threading
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from langchain_core.embeddings import Embeddings
+
+from bigtool import background, secrets
+from bigtool.catalog import builtin
+from bigtool.catalog.added import AddedSources, check_content
+from bigtool.catalog.aliases import assign_aliases
+from bigtool.catalog.literal_secrets import refuse_literal_secrets
+from bigtool.catalog.loading import Loading, Origin, SourceStatus, load_source, source_for, stamp_of
+from bigtool.catalog.search import Index
+from bigtool.catalog.sources.base import Loaded
+from bigtool.catalog.tool import Hit, Tool
+from bigtool.errors import InvalidInput, NotFound
+from bigtool.settings import BUILTIN_SOURCES, Settings, SourceSettings, check_source_name
+from bigtool.storage.database import Database
+from bigtool.text import did_you_mean
+
+__all__ = ["Catalog", "Flag", "SourceStatus"]
+
+Flag = Literal["pinned", "disabled"]
+
+
+@dataclass(frozen=True)
+class _Contents:
+    """Replaced whole, so that readers need no lock."""
+
+    made_from: list[list[Tool]] = field(default_factory=list)
+    tools: dict[str, Tool] = field(default_factory=dict)
+
+
+class Catalog:
+    """Safe to use from any thread. Sources load in the background, each in a thread of its own."""
+
+    def __init__(self, settings: Settings, database: Database, embedder: Embeddings | None) -> None:
+        self.index = Index(database, embedder)
+        self._settings = settings
+        self._database = database
+        self._added = AddedSources(database, settings.data_dir / "sources")
+        self._loadings: dict[str, Loading] = {}
+        self._contents = _Contents()
+        self._flags: dict[str, Flag] = {}
+        self._changing = threading.RLock()  # held briefly, to change the sources or the flags
+        self._publishing = threading.Lock()  # held for seconds in a large catalog
+        self._closed = False
+        self._read_flags()
+        self._sync()
+
+    def wait_until_loaded(self) -> None:
+        """Until each source has loaded, failed or timed out."""
+        for loading in self._loadings.values():
+            loading.wait()
+        self._publish()
+
+    def tools(self) -> list[Tool]:
+        """The enabled ones."""
+        tools, disabled = self._contents.tools, self._flagged("disabled")
+        return [tool for tool in tools.values() if tool.id not in disabled] if disabled else list(tools.values())
+
+    def get(self, tool_id: str) -> Tool | None:
+        """None when it is gone or disabled."""
+        return None if self._flags.get(tool_id) == "disabled" else self._contents.tools.get(tool_id)
+
+    def search(self, query: str, limit: int, source: str | None = None) -> list[Hit]:
+        # Disabled tools stay in the index, so that a flag costs no indexing.
+        hits = self.index.search(query, limit + len(self._flagged("disabled")), source)
+        return [hit for hit in hits if self._flags.get(hit.tool.id) != "disabled"][:limit]
+
+    def browse(self, source: str | None = None) -> list[Tool]:
+        """Disabled ones too."""
+        return [tool for tool in self._contents.tools.values() if source is None or tool.source == source]
+
+    def sources(self) -> list[SourceStatus]:
+        return [loading.status() for loading in self._loadings.values()]
+
+    def flags(self) -> dict[str, Flag]:
+        return dict(self._flags)
+
+    def pinned(self) -> list[str]:
+        return sorted(self._flagged("pinned") & self._contents.tools.keys())
+
+    def set_flag(self, tool_id: str, flag: Flag | None) -> None:
+        if flag not in ("pinned", "disabled", None):
+            raise InvalidInput(f'A tool can be "pinned" or "disabled", not "{flag}".')
+        if flag is None:
+            self._database.execute("DELETE FROM tool_flags WHERE tool_id = ?", tool_id)
+        elif tool_id not in self._contents.tools:
+            raise NotFound(f'There is no tool "{tool_id}". Search the catalog for its id.')
+        else:
+            self._database.execute(
+                "INSERT INTO tool_flags (tool_id, flag) VALUES (?, ?) "
+                "ON CONFLICT (tool_id) DO UPDATE SET flag = excluded.flag",
+                tool_id,
+                flag,
+            )
+        self._read_flags()
+
+    def commands(self, name: str, settings: SourceSettings, content: str | None = None) -> dict[str, str]:
+        """What adding this source would launch, by server. Launches nothing."""
+        self._check_new(name, settings, content)
+        if settings.kind != "mcp":
+            return {}
+        from bigtool.catalog.sources import mcp
+
+        try:
+            source = source_for(name, self._added.as_file(name, settings, content), self._settings)
+            return secrets.hide(mcp.commands(source))
+        finally:
+            self._added.remove_file(name)
+
+    def add_source(self, name: str, settings: SourceSettings, content: str | None = None) -> None:
+        """With `content`, which is pasted or uploaded text, the location in `settings` is only a label."""
+        self._check_new(name, settings, content)
+        if not self._added.add(name, settings, content):
+            raise _name_taken(name)
+        self._sync()
+
+    def remove_source(self, name: str) -> None:
+        self._sync()
+        if not self._loading(name).origin.added:
+            raise InvalidInput(
+                f'"{name}" was not added here. Remove it from {self._settings.path.name}, '
+                "or set builtin_tools = false there if it is built in."
+            )
+        self._added.remove(name)
+        self._sync()
+        self._publish()
+
+    def reload(self, name: str | None = None) -> None:
+        """Read the settings again. Then load that source afresh, or else each one that is new, changed or failed."""
+        self._settings.reload()
+        if name is not None:
+            self._sync(afresh={name})
+            self._loading(name)
+        else:
+            self._sync(afresh={name for name, loading in self._loadings.items() if self._is_stale(loading)})
+
+    def refresh(self) -> None:
+        """Pick up what other processes have changed."""
+        self._read_flags()
+        self._sync()
+        self.index.refresh()
+
+    def close(self) -> None:
+        with self._changing:
+            self._closed = True
+        for closing in [background.in_thread(loading.close) for loading in self._loadings.values()]:
+            closing.result()
+        with self._publishing:
+            self.index.close()
+
+    def _loading(self, name: str) -> Loading:
+        loadings = self._loadings
+        if name not in loadings:
+            raise NotFound(f'There is no source "{name}".{did_you_mean(name, loadings)}')
+        return loadings[name]
+
+    def _is_stale(self, loading: Loading) -> bool:
+        return loading.status().status == "failed" or loading.stamp != self._stamp(loading.origin)
+
+    def _stamp(self, origin: Origin) -> object:
+        return stamp_of(origin, self._added.content(origin), self._settings)
+
+    def _check_new(self, name: str, settings: SourceSettings, content: str | None) -> None:
+        check_source_name(name)
+        for origin in self._origins().values():
+            if origin.settings is not None and origin.name.casefold() == name.casefold():
+                raise _name_taken(origin.name)
+        check_content(content)
+        refuse_literal_secrets(settings, content, self._settings.env)
+
+    def _flagged(self, flag: Flag) -> set[str]:
+        return {tool_id for tool_id, its_flag in self._flags.items() if its_flag == flag}
+
+    def _read_flags(self) -> None:
+        with self._changing:
+            self._flags = {row["tool_id"]: row["flag"] for row in self._database.rows("SELECT * FROM tool_flags")}
+
+    def _origins(self) -> dict[str, Origin]:
+        """Where names clash, bigtool.toml beats the page, and both beat a built-in source."""
+        file = self._settings.file
+        built_in = {name: Origin(name) for name in BUILTIN_SOURCES if file.builtin_tools}
+        return built_in | self._added.origins() | {name: Origin(name, each) for name, each in file.sources.items()}
+
+    def _sync(self, afresh: set[str] | None = None) -> None:
+        """Start the sources that are new or defined anew, and drop those that are gone."""
+        with self._changing:
+            if self._closed:
+                return
+            before, now, timeout = self._loadings, {}, self._settings.file.limits.source_timeout
+            for name, origin in self._origins().items():
+                old = before.get(name)
+                is_current = old and old.origin == origin and name not in (afresh or ())
+                now[name] = old if old and is_current else Loading(origin, self._stamp(origin), timeout, old)
+            self._loadings = now
+        for name, loading in now.items():
+            if loading is not before.get(name):
+                threading.Thread(target=self._load, args=[loading], name=f"bigtool-source-{name}", daemon=True).start()
+        for name in before.keys() - now.keys():
+            before[name].close()
+            background.in_thread(self._publish)
+
+    def _load(self, loading: Loading) -> None:
+        loading.run(lambda: self._read(loading.origin))
+        self._publish()
+
+    def _read(self, origin: Origin) -> Loaded:
+        if origin.settings is None:
+            return builtin.load(origin.name, self._settings)
+        settings = self._added.as_file(origin.name, origin.settings, self._added.content(origin))
+        return load_source(source_for(origin.name, settings, self._settings))
+
+    def _publish(self) -> None:
+        """Bring the tools and the index up to date with the sources."""
+        with self._publishing:
+            loadings = self._loadings
+            lists = [tools for loading in loadings.values() if (tools := loading.tools)]
+            if self._closed or list(map(id, lists)) == list(map(id, self._contents.made_from)):
+                return
+            found = [tool for tools in lists for tool in tools]
+            aliases = assign_aliases(found, {name for name, each in loadings.items() if each.origin.settings is None})
+            tools = [
+                tool if tool.alias == aliases[tool.id] else replace(tool, alias=aliases[tool.id]) for tool in found
+            ]
+            self.index.replace(tools)
+            self._contents = _Contents(lists, {tool.id: tool for tool in tools})
+
+
+def _name_taken(name: str) -> InvalidInput:
+    return InvalidInput(f'There is already a source called "{name}". Choose another name, or remove that one first.')

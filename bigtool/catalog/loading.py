@@ -1,0 +1,165 @@
+"""One source on its way into the catalog: loading, then ready or failed."""
+
+import importlib
+import logging
+import re
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from bigtool import secrets
+from bigtool.catalog.repair import repaired
+from bigtool.catalog.sources.base import Loaded, Source
+from bigtool.catalog.tool import Tool
+from bigtool.errors import BigtoolError, SourceError
+from bigtool.settings import Settings, SourceSettings
+from bigtool.text import error_text
+
+# An MCP source waits the whole timeout for a slow server, and only then hands over its other servers' tools.
+MCP_GRACE_SECONDS = 5
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a source comes from."""
+
+    name: str
+    settings: SourceSettings | None = None  # None for a built-in one
+    added: bool = False  # on the page, not in bigtool.toml
+    content_digest: str | None = None  # of text that was pasted or uploaded
+
+
+@dataclass(frozen=True)
+class SourceStatus:
+    name: str
+    kind: str  # a SourceKind, or "builtin"
+    location: str
+    status: Literal["loading", "ready", "failed"]
+    error: str | None = None
+    problems: dict[str, str] = field(default_factory=dict)
+    count: int = 0
+    removable: bool = False
+
+
+class Loading:
+    """One attempt to load a source. While it lasts, the tools of the attempt before go on working."""
+
+    def __init__(self, origin: Origin, stamp: object, timeout: float, before: "Loading | None") -> None:
+        self.origin = origin
+        self.stamp = stamp
+        self.tools: list[Tool] = before.tools if before else []
+        self._before = before
+        self._timeout = timeout
+        is_mcp = origin.settings is not None and origin.settings.kind == "mcp"
+        self._deadline = time.monotonic() + self._timeout + (MCP_GRACE_SECONDS if is_mcp else 0)
+        self._problems: dict[str, str] = {}
+        self._error: str | None = None
+        self._finished = threading.Event()
+        self._lock = threading.Lock()
+        self._closed = False
+        self._close: Callable[[], None] | None = None
+
+    def run(self, load: Callable[[], Loaded]) -> None:
+        tools: list[Tool] = []
+        try:
+            loaded = load()
+            self._close = loaded.close
+            tools, problems = _usable(loaded.tools)
+            self._problems = {
+                secrets.hide(name): secrets.hide(why) for name, why in (loaded.problems | problems).items()
+            }
+        except BaseException as error:  # a source's fault is its own
+            self._error = secrets.hide(str(error) if isinstance(error, BigtoolError) else error_text(error))
+        self.tools = tools
+        self._finished.set()
+        if self._closed:
+            self.close()
+        self._close_before()
+
+    def wait(self) -> None:
+        self._finished.wait(max(0, self._deadline - time.monotonic()))
+
+    def status(self) -> SourceStatus:
+        finished, error = self._finished.is_set(), self._error
+        if not finished and time.monotonic() >= self._deadline:
+            error = (
+                f"It has not loaded within {self._timeout:g} seconds, and joins the catalog if it still does. "
+                "Check it, or raise source_timeout under [limits]."
+            )
+        settings = self.origin.settings
+        return SourceStatus(
+            name=self.origin.name,
+            kind=settings.kind if settings else "builtin",
+            location=secrets.hide(settings.location) if settings else "",
+            status="failed" if error else "ready" if finished else "loading",
+            error=error,
+            problems=self._problems,
+            count=len(self.tools),
+            removable=self.origin.added,
+        )
+
+    def close(self) -> None:
+        """A source that is still loading is closed when it arrives."""
+        with self._lock:
+            self._closed = True
+            close, self._close = self._close, None
+            try:
+                if close:
+                    close()
+            except Exception as error:
+                log.warning("Can't close the source %s: %s", self.origin.name, secrets.hide(error_text(error)))
+        self._close_before()
+
+    def _close_before(self) -> None:
+        if before := self._before:
+            before.close()
+            self._before = None
+
+
+def source_for(name: str, source: SourceSettings, settings: Settings) -> Source:
+    limits = settings.file.limits
+    return Source(name, source, settings.folder, settings.env, limits.source_timeout, limits.tool_timeout)
+
+
+def load_source(source: Source) -> Loaded:
+    loaded: Loaded = importlib.import_module(f"bigtool.catalog.sources.{source.settings.kind}").load(source)
+    return loaded
+
+
+def stamp_of(origin: Origin, content: str | None, settings: Settings) -> object:
+    """Differs once the source's files or variables have changed, and always where that can't be told."""
+    if origin.settings is None:
+        return settings.workspace, _variables("TAVILY_API_KEY TAVILY_BASE_URL", settings), settings.file.limits
+    text = origin.settings.model_dump_json()
+    kind, path = origin.settings.kind, settings.resolve(origin.settings.location)
+    if content is not None:
+        return _variables(f"{text} {content}" if kind == "mcp" else text, settings)
+    try:
+        if kind == "mcp":
+            text += path.read_text(errors="replace")
+            return text, _variables(text, settings)
+        files = [path, *sorted(path.parent.glob("*.py"))] if kind == "python" else [path]
+        return _variables(text, settings), [(file, file.stat().st_mtime_ns, file.stat().st_size) for file in files]
+    except (OSError, ValueError):  # a module or a URL
+        return object()
+
+
+def _variables(text: str, settings: Settings) -> dict[str, str]:
+    return {name: settings.env[name] for name in re.findall(r"\w+", text) if name in settings.env}
+
+
+def _usable(tools: list[Tool]) -> tuple[list[Tool], dict[str, str]]:
+    usable: dict[str, Tool] = {}
+    problems = {}
+    for tool in tools:
+        try:
+            if tool.id in usable:
+                raise SourceError("Another tool in this source has the same name. Rename one.")
+            usable[tool.id] = replace(tool, parameters=repaired(tool.parameters), alias=tool.name)
+        except SourceError as error:
+            problems[tool.id.removeprefix(f"{tool.source}/")] = str(error)
+    return list(usable.values()), problems

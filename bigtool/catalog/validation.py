@@ -1,0 +1,174 @@
+"""Checks a call's arguments against the whole schema, and says in plain words what is wrong."""
+
+import math
+import time
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+import regex
+from jsonschema import Draft202012Validator, ValidationError, validators
+from jsonschema.exceptions import best_match
+
+from bigtool.catalog.repair import DEFINED, repaired, types_of
+from bigtool.catalog.tool import Arguments, Schema
+from bigtool.errors import SourceError
+from bigtool.text import one_line, to_json
+
+DEEPEST_VALUE = 64
+LONGEST_CHECK_SECONDS = 3
+
+_TYPE_WORDS = {
+    "null": "null",
+    "boolean": "true or false",
+    "integer": "an integer",
+    "number": "a number",
+    "string": "text",
+    "array": "a list",
+    "object": "an object",
+}
+_MESSAGES = {
+    "enum": "must be one of {}",
+    "const": "must be {}",
+    "minimum": "must be at least {}",
+    "maximum": "must be at most {}",
+    "exclusiveMinimum": "must be more than {}",
+    "exclusiveMaximum": "must be less than {}",
+    "multipleOf": "must be a multiple of {}",
+    "minLength": "must have at least {} characters",
+    "maxLength": "must have at most {} characters",
+    "minItems": "must have at least {} items",
+    "maxItems": "must have at most {} items",
+    "minProperties": "must have at least {} fields",
+    "maxProperties": "must have at most {} fields",
+    "pattern": "must match the pattern {}",
+    "uniqueItems": "must not repeat an item",
+    "anyOf": "must fit one of the allowed forms",
+    "oneOf": "must fit exactly one of the allowed forms",
+    "not": "is not allowed",
+}
+
+Place = tuple[str | int, ...]
+
+
+def argument_problems(schema: Schema, args: Arguments) -> dict[str, str]:
+    """What is wrong with each parameter, or under "" with the whole. Empty when the arguments are valid."""
+    problems: dict[str, str] = {}
+    checkable = {}
+    if not isinstance(args, dict):
+        return {"": f"must be an object, not {_kind(args)}"}
+    for name, value in args.items():
+        try:
+            checkable[str(name)] = _checkable(value, 1)
+        except ValueError as error:
+            problems[str(name)], checkable[str(name)] = str(error), None
+    try:
+        for error in _errors(repaired(schema), checkable):
+            for place, message in _explained(error):
+                inside = ".".join(map(str, place[1:]))
+                problems.setdefault(str(place[0]) if place else "", f"at {inside}: {message}" if inside else message)
+    except SourceError as error:
+        problems[""] = f"can't be checked. {error}"
+    except Exception:  # what can't be checked must not run, whatever the reason
+        problems[""] = "can't be checked: the tool's schema is too involved for these values"
+    return problems
+
+
+class _LongInteger(int):
+    """jsonschema puts values in its messages, and Python may refuse to print a long integer."""
+
+    def __repr__(self) -> str:
+        return "a long integer"
+
+
+def _checkable(value: Any, depth: int) -> Any:
+    if depth > DEEPEST_VALUE:
+        raise ValueError(f"must be nested at most {DEEPEST_VALUE} levels deep")
+    if isinstance(value, dict):
+        return {str(key): _checkable(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_checkable(item, depth + 1) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("must hold only finite numbers")
+    if not isinstance(value, str | int | float | None):
+        raise ValueError(f"must be JSON data, not {type(value).__name__}")
+    return _LongInteger(value) if isinstance(value, int) and value.bit_length() > 1024 else value
+
+
+def _errors(schema: Schema, args: Arguments) -> Iterator[ValidationError]:
+    deadline = time.monotonic() + LONGEST_CHECK_SECONDS
+
+    def seconds_left() -> float:
+        if (left := deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        return left
+
+    def reference(validator: Any, target: str, value: Any, _: Schema) -> Iterator[ValidationError]:
+        seconds_left()  # references can multiply the work without end
+        yield from validator.descend(value, schema["$defs"][target.removeprefix(DEFINED)])
+
+    def pattern(_validator: Any, wanted: str, value: Any, _: Schema) -> Iterator[ValidationError]:
+        if isinstance(value, str) and not _matches(wanted, value, seconds_left()):
+            yield ValidationError("no match")
+
+    keywords = {"$ref": reference, "pattern": pattern, "multipleOf": _multiple_of}
+    checker = validators.extend(Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
+    yield from checker(schema).iter_errors(args)
+
+
+def _matches(pattern: str, text: str, seconds: float) -> bool:
+    """Unlike `re`, `regex` knows \\p{L} and can be stopped. A broken pattern rules nothing out."""
+    try:
+        return regex.search(pattern, text, timeout=seconds) is not None
+    except regex.error:
+        return True
+
+
+def _multiple_of(validator: Any, step: float, value: Any, _: Schema) -> Iterator[ValidationError]:
+    """As the numbers are written: in floating point, 0.07 is no multiple of 0.01."""
+    if validator.is_type(value, "number") and Fraction(value if isinstance(value, int) else str(value)) % Fraction(
+        str(step)
+    ):
+        yield ValidationError("no multiple")
+
+
+def _explained(error: Any) -> Iterator[tuple[Place, str]]:
+    place, keyword, wanted = tuple(error.absolute_path), error.validator, error.validator_value
+    if keyword == "required":
+        yield from (((*place, name), "is required") for name in wanted if name not in error.instance)
+    elif keyword == "additionalProperties":
+        known, patterns = error.schema.get("properties", {}), error.schema.get("patternProperties", {})
+        for name in error.instance:
+            if name not in known and not any(regex.search(pattern, name) for pattern in patterns):
+                yield (*place, name), "is not a known field" if place else "is not a parameter of this tool"
+    elif keyword == "type":
+        yield place, _wrong_type(types_of(error.schema), error.instance)
+    elif error.context and place:
+        yield from _explained_alternatives(error)
+    elif keyword in _MESSAGES:
+        shown = wanted if keyword == "pattern" else to_json(wanted)
+        yield place, _MESSAGES[keyword].format(one_line(shown[1:-1] if keyword == "enum" else shown, 200))
+    else:
+        yield place, one_line(error.message, 200)
+
+
+def _explained_alternatives(error: Any) -> Iterator[tuple[Place, str]]:
+    """Explain the alternative that has the value's type, or else name the types."""
+    other_types = [miss for miss in error.context if miss.validator == "type" and not miss.relative_path]
+    ruled_out = {miss.relative_schema_path[0] for miss in other_types}
+    if near := [miss for miss in error.context if miss.relative_schema_path[0] not in ruled_out]:
+        yield from _explained(best_match(near))
+    else:
+        names = [name for miss in other_types for name in types_of(miss.schema)]
+        yield tuple(error.absolute_path), _wrong_type(names, error.instance)
+
+
+def _wrong_type(names: list[str], value: Any) -> str:
+    return f"must be {' or '.join(_TYPE_WORDS[name] for name in dict.fromkeys(names))}, not {_kind(value)}"
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, float):
+        return repr(value)
+    is_type = Draft202012Validator.TYPE_CHECKER.is_type
+    return next((words for name, words in _TYPE_WORDS.items() if is_type(value, name)), type(value).__name__)
