@@ -1,0 +1,111 @@
+"""What the settings and the environment add to a request, and so keep out of its arguments."""
+
+import base64
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import quote, quote_plus
+
+from bigtool import secrets
+from bigtool.catalog.sources.base import Source
+from bigtool.catalog.sources.openapi.description import Description, Node
+from bigtool.errors import SourceError
+
+# Matched against a name in lower case, without punctuation. "page_token" and "key" are not credentials.
+_CERTAIN = (
+    "(api|app|access|auth|consumer|secret|subscription)key|(api|app|client|consumer)secret"
+    "|(access|api|auth|bearer|bot|oauth|private|refresh|security|session)token"
+)
+_BOOKMARKS = "page|next|continuation|sync|idempotency|lock"
+_CREDENTIAL_NAMES = {
+    "path": _CERTAIN,
+    "body": _CERTAIN,
+    "form": f"{_CERTAIN}|token",
+    "query": f".*({_CERTAIN})|authorization|token|secret|password",
+    "header": f".*({_CERTAIN}|authorization|secret|password)|(?!.*({_BOOKMARKS})).*token|cookie",
+    "cookie": f".*({_CERTAIN}|token|session|sessionid)",
+}
+
+
+@dataclass(frozen=True)
+class Credential:
+    place: str
+    name: str
+    variable: str
+    value: str | None = field(repr=False)
+
+
+class Credentials:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.headers = self._filled(source.settings.headers)
+        self.query = self._filled(source.settings.query)
+        for name, value in self.headers.items():
+            if not (re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) and value.isprintable()):
+                raise SourceError(f'The header "{name}" holds a character that headers can\'t. Correct the settings.')
+        self._headers = {name.lower(): value for name, value in self.headers.items()}
+        self._cookies = {cookie.partition("=")[0].strip() for cookie in self._headers.get("cookie", "").split(";")}
+
+    def always_sent(self, place: str, name: str) -> bool:
+        if place == "header":
+            return name.lower() in self._headers
+        return (place == "query" and name in self.query) or (place == "cookie" and name in self._cookies)
+
+    def for_parameter(self, place: str, name: str, schemes: dict[str, Node]) -> Credential | None:
+        """The credential that a parameter or field stands for, if it is one."""
+        variable = self._variable(name)
+        value = self._read(variable)
+        for scheme_name, scheme in schemes.items():
+            if (scheme.get("in"), str(scheme.get("name")).lower()) == (place, name.lower()):
+                return Credential(place, name, variable, value or self._read(self._variable(scheme_name)))
+        if re.fullmatch(_CREDENTIAL_NAMES[place], re.sub(r"[\W_]", "", name.lower())):
+            return Credential(place, name, variable, value or self._headers.get(name.lower()) or self.query.get(name))
+        return Credential(place, name, variable, value) if value else None
+
+    def for_security(self, choices: list[Node], schemes: dict[str, Node]) -> list[Credential]:
+        """The first way of signing in whose variables are all set, or else the first, to be named in an error."""
+        ways = [[self._for_scheme(name, schemes[name]) for name in choice if name in schemes] for choice in choices]
+        ways = [[need for need in way if not self.always_sent(need.place, need.name)] for way in ways if way]
+        return next((way for way in ways if all(need.value for need in way)), ways[0] if ways else [])
+
+    def _for_scheme(self, name: str, scheme: Node) -> Credential:
+        variable = self._variable(name)
+        value = self._read(variable)
+        if scheme.get("type") == "apiKey":
+            value = value or self._read(self._variable(scheme["name"]))
+            return Credential(scheme.get("in", "header"), scheme["name"], variable, value)
+        kind = str(scheme.get("scheme", scheme.get("type"))).lower()
+        if value and kind == "basic":
+            _remember(value.partition(":")[2])
+            value = f"Basic {_remember(base64.b64encode(value.encode()).decode())}"
+        elif value and " " not in value:
+            value = f"Bearer {value}"
+        return Credential("header", "Authorization", variable, value)
+
+    def _variable(self, name: str) -> str:
+        # The prefix keeps a description from naming a variable that is meant for something else.
+        return "_".join(re.findall(r"[^\W_]+", f"bigtool {self._source.name} {name}")).upper()
+
+    def _read(self, variable: str) -> str | None:
+        value = self._source.env.get(variable, "").strip()
+        return _remember(value) if value and variable != "BIGTOOL_DATABASE_URL" else None  # that one is our own
+
+    def _filled(self, table: Mapping[str, str]) -> dict[str, str]:
+        filled = {name: self._source.expand(value).strip() for name, value in table.items()}
+        for name, value in filled.items():
+            if secrets.looks_secret(name) or secrets.hide(value) != value:
+                _remember(value)
+        return filled
+
+
+def security_schemes(description: Description) -> dict[str, Node]:
+    root = description.root
+    declared = root.get("securityDefinitions") or (root.get("components") or {}).get("securitySchemes") or {}
+    return {name: description.follow(scheme) for name, scheme in declared.items() if isinstance(scheme, dict)}
+
+
+def _remember(secret: str) -> str:
+    """Servers echo a secret without its "Bearer", and as it stood in the URL."""
+    for form in (secret, secret.rpartition(" ")[2], quote(secret, safe=""), quote_plus(secret)):
+        secrets.remember(form)
+    return secret

@@ -1,0 +1,163 @@
+"""A description's schemas as JSON Schema 2020-12.
+
+Each $ref is converted once. A small one is then written in place; a large or circular one goes to $defs, so that no
+description can multiply itself. Tools share the converted parts: nothing may change them.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from bigtool.catalog.sources.openapi.description import Description
+from bigtool.catalog.sources.openapi.keywords import is_pattern, or_null, plain_keywords
+from bigtool.catalog.tool import Schema
+from bigtool.errors import SourceError
+
+LARGEST_INLINED_CHARS = 2_000
+DEEPEST_INLINED_REFS = 12
+DEEPEST_SCHEMA = 80  # validators recurse
+
+_DEFS = "#/$defs/"
+_USED_NAME = re.compile(r'"\$ref": "#/\$defs/(\w+)"')
+_ALTERNATIVES = ("anyOf", "oneOf")
+_COMBINERS = ("allOf", *_ALTERNATIVES)
+_ONE_SCHEMA = ("items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else")
+_NOTES = {"title", "description", "default", "examples", "deprecated", "readOnly"}
+
+
+class Schemas:
+    def __init__(self, description: Description) -> None:
+        self._description = description
+        self._names: dict[str, str] = {}  # $ref -> name in $defs
+        self._refs: dict[str, str] = {}  # and back
+        self._converted: dict[str, Schema] = {}
+        self._uses: dict[str, list[str]] = {}
+        self._small: set[str] = set()
+        self._circular: set[str] = set()
+        self._under_way: list[str] = []
+        self._depth = 0
+
+    def convert(self, raw: Any, owner: str | None = None) -> Schema:
+        """`owner` is the $ref whose target `raw` is, or is combined into."""
+        if self._depth > DEEPEST_SCHEMA:
+            raise SourceError(f"Its schema is nested over {DEEPEST_SCHEMA} levels deep. Use $ref for the inner parts.")
+        self._depth += 1
+        try:
+            return self._convert(raw, owner)
+        finally:
+            self._depth -= 1
+
+    def opened(self, schema: Schema) -> Schema:
+        """A converted schema with the content of its $ref in place."""
+        while "$ref" in schema:
+            notes = {key: value for key, value in schema.items() if key != "$ref"}
+            schema = self._definition(schema["$ref"].removeprefix(_DEFS)) | notes
+        return schema
+
+    def self_contained(self, schema: Schema) -> Schema:
+        definitions: dict[str, Schema] = {}
+        waiting = self._names_in(json.dumps(schema))
+        while waiting:
+            if (name := waiting.pop()) not in definitions:
+                definitions[name] = self._definition(name)
+                waiting.extend(self._uses[name])
+        return {**schema, "$defs": dict(sorted(definitions.items()))} if definitions else schema
+
+    def _convert(self, raw: Any, owner: str | None) -> Schema:
+        if not isinstance(raw, dict):
+            return {"not": {}} if raw is False else {}
+        schema = plain_keywords(raw) | self._children(raw) | self._combined(raw, owner)
+        self._drop_read_only(schema)
+        if isinstance(ref := raw.get("$ref"), str):
+            cut = owner is not None and self._leads_to(ref, owner, _COMBINERS)
+            target = self._uncombined(ref) if cut else self._reference(ref)
+            only_notes = schema.keys() <= _NOTES
+            schema = target | schema if only_notes else {**schema, "allOf": [target, *schema.get("allOf", [])]}
+        return or_null(schema) if raw.get("nullable") is True or raw.get("x-nullable") is True else schema
+
+    def _children(self, raw: Schema) -> Schema:
+        schema: Schema = {}
+        for key in _ONE_SCHEMA:
+            if isinstance(child := raw.get(key), dict | bool):
+                schema[key] = child if isinstance(child, bool) else self.convert(child)
+        for key in ("items", "prefixItems"):
+            if isinstance(children := raw.get(key), list) and children:
+                schema["prefixItems"] = [self.convert(child) for child in children]
+        if isinstance(named := raw.get("properties"), dict):
+            schema["properties"] = {name: self.convert(child) for name, child in named.items()}
+        if isinstance(named := raw.get("patternProperties"), dict):
+            schema["patternProperties"] = {name: self.convert(named[name]) for name in filter(is_pattern, named)}
+        return schema
+
+    def _combined(self, raw: Schema, owner: str | None) -> Schema:
+        """oneOf becomes anyOf: real alternatives overlap, and it is the server that tells them apart."""
+        parts = [self.convert(part, owner) for part in _members(raw, "allOf")]
+        choices = [[self._alternative(part, owner) for part in _members(raw, key)] for key in _ALTERNATIVES]
+        if all(choices):
+            parts.append({"anyOf": choices[1]})
+        return {key: value for key, value in (("allOf", parts), ("anyOf", choices[0] or choices[1])) if value}
+
+    def _alternative(self, raw: Any, owner: str | None) -> Schema:
+        # A parent lists its children, which extend it. That loop is cut at the child's end, and not here.
+        is_child = owner and isinstance(raw, dict) and "$ref" in raw
+        return self.convert(raw, None if is_child and not self._leads_to(raw["$ref"], owner, _ALTERNATIVES) else owner)
+
+    def _drop_read_only(self, schema: Schema) -> None:
+        for name, field in list(schema.get("properties", {}).items()):
+            if field.get("readOnly"):
+                del schema["properties"][name]
+                schema["required"] = [other for other in schema.get("required", []) if other != name]
+
+    def _reference(self, ref: str) -> Schema:
+        name = self._name(ref)
+        if name in self._under_way:
+            self._circular.add(name)
+        elif len(self._under_way) < DEEPEST_INLINED_REFS:
+            self._definition(name)
+        return self._converted[name] if name in self._small else {"$ref": _DEFS + name}
+
+    def _definition(self, name: str) -> Schema:
+        if name not in self._converted:
+            ref = self._refs[name]
+            self._under_way.append(name)
+            try:
+                schema = self.convert(self._description.target(ref), owner=ref)
+            finally:
+                self._under_way.pop()
+            text = json.dumps(schema)
+            self._converted[name], self._uses[name] = schema, self._names_in(text)
+            if len(text) <= LARGEST_INLINED_CHARS and name not in self._circular:
+                self._small.add(name)
+        return self._converted[name]
+
+    def _leads_to(self, ref: str, goal: str | None, keys: tuple[str, ...]) -> bool:
+        """Whether checking a value against `ref` checks the same value against `goal`, and so would never end."""
+        seen: set[str] = set()
+        waiting: list[Any] = [{"$ref": ref}]
+        while waiting and goal not in seen:
+            if isinstance(raw := waiting.pop(), dict):
+                waiting.extend(part for key in keys for part in _members(raw, key))
+                if isinstance(found := raw.get("$ref"), str) and found not in seen:
+                    seen.add(found)
+                    waiting.append(self._description.target(found))
+        return goal in seen
+
+    def _uncombined(self, ref: str) -> Schema:
+        raw = self._description.target(ref)
+        return self.convert({key: value for key, value in raw.items() if key not in (*_COMBINERS, "$ref")})
+
+    def _name(self, ref: str) -> str:
+        if ref not in self._names:
+            name = re.sub(r"\W+", "_", ref.rpartition("/")[2], flags=re.ASCII) or "schema"
+            while name in self._refs:
+                name += f"_{len(self._refs)}"
+            self._names[ref], self._refs[name] = name, ref
+        return self._names[ref]
+
+    def _names_in(self, text: str) -> list[str]:
+        return [name for name in set(_USED_NAME.findall(text)) if name in self._refs]
+
+
+def _members(raw: Schema, key: str) -> Iterator[Any]:
+    return iter(raw[key] if isinstance(raw.get(key), list) else [])
