@@ -32,8 +32,9 @@ class Corpus:
     def document_for(self, tool: Tool) -> Document:
         """The one we have, unless the tool is new or has changed."""
         row = self.row_of.get(tool.id)
-        unchanged = row is not None and _content(self.tools[row]) == _content(tool)
-        return self.documents[row] if row is not None and unchanged else Document.of(tool)
+        if row is not None and _content(self.tools[row]) == _content(tool):
+            return self.documents[row]
+        return Document.of(tool)
 
     def rows_in(self, source: str) -> np.ndarray:
         return self._by_source.get(source, np.empty(0, int))

@@ -12,10 +12,9 @@ import numpy as np
 from bigtool.catalog.search.words import spaced, terms
 from bigtool.catalog.tool import Tool
 
-MAX_CHARS = 2000
+MAX_CHARS = 4000
 MAX_SCHEMA_TEXTS = 200
 NAME_WEIGHT = 2
-PARAMETER_WEIGHT = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,9 +25,9 @@ class Document:
 
     @classmethod
     def of(cls, tool: Tool) -> Self:
-        counts: dict[str, float] = Counter()
+        counts: Counter[str] = Counter()
         parameters = " ".join(islice(_schema_texts(tool.parameters), MAX_SCHEMA_TEXTS))
-        for text, weight in (tool.name, NAME_WEIGHT), (tool.description, 1), (parameters, PARAMETER_WEIGHT):
+        for text, weight in (tool.name, NAME_WEIGHT), (tool.description, 1), (parameters, 1):
             for term in terms(text[:MAX_CHARS]):
                 counts[term] += weight
         return cls(
@@ -40,12 +39,17 @@ class Document:
 
 def passage(tool: Tool) -> str:
     """The text that is embedded."""
-    return readable(f"{spaced(tool.name)}: {tool.description}")
+    properties = tool.parameters.get("properties")
+    names = ", ".join(spaced(str(name)) for name in properties) if isinstance(properties, dict) else ""
+    return readable(f"{spaced(tool.name)}: {tool.description}" + (f" ({names})" if names else ""))
 
 
 def readable(text: str) -> str:
-    """Bounded, and without the half surrogate pairs that tokenizers refuse."""
-    return text.strip()[:MAX_CHARS].encode(errors="replace").decode()
+    """Without the middle of a long text, or the half surrogate pairs that tokenizers refuse."""
+    text = text.strip()
+    if len(text) > MAX_CHARS:
+        text = f"{text[: MAX_CHARS // 2]}\n{text[-MAX_CHARS // 2 :]}"
+    return text.encode(errors="replace").decode()
 
 
 def _schema_texts(schema: Any) -> Iterator[str]:

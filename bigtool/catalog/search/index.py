@@ -22,7 +22,7 @@ from bigtool.text import error_text, one_line
 
 READ_BATCH = 500
 EMBED_BATCH = 32
-CLOSING_SECONDS = 2
+CLOSING_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ class Index:
         self._lessons_version: object = None
         self._times_forgotten = 0
         self._current: tuple[Corpus, Lift | None] = Corpus([]), None
-        self._problem = None if embedder else "The embedder is turned off."
+        self._problem = "The embedder is turned off." if embedder is None else None
+        self._closing = False
         self._worker = Worker(self._note_problem)
         self._replacing = threading.Lock()
         self._lock = threading.RLock()  # over changes to _current and to lessons
@@ -56,7 +57,7 @@ class Index:
             corpus.inherit_vectors(previous)
             with self._lock:
                 self._current = corpus, self._lift_for(corpus)
-        if self._embedder and tools:
+        if self._embedder is not None and tools:
             self._worker.add(self._read_vectors)
 
     def search(self, query: str, limit: int, source: str | None = None) -> list[Hit]:
@@ -77,7 +78,8 @@ class Index:
         return self._worker.wait(timeout)
 
     def learn(self, tool_id: str, request: str) -> None:
-        if self._embedder and request.strip():
+        """From now on, requests like this one favour the tool. Returns at once."""
+        if self._embedder is not None and request.strip():
             self._worker.add(partial(self._learn, tool_id, readable(request), self._times_forgotten))
 
     def forget(self) -> None:
@@ -95,51 +97,53 @@ class Index:
             self._apply_lessons()
 
     def close(self) -> None:
+        """Lets the batch under way and the waiting lessons be stored, but doesn't wait out a download."""
+        self._closing = True
+        self._worker.wait(CLOSING_SECONDS)
         self._worker.stop()
 
     def _request_vectors(self, parts: list[str]) -> np.ndarray | None:
         if self._vectors is None:
             return None
         try:
-            return self._vectors.of_requests(parts)
+            vectors = self._vectors.of_requests(parts)
         except Exception as error:
             self._note_problem(error)
             return None
+        if self._problem:  # the embedder is back
+            self._worker.add(self._read_vectors)
+        return vectors
 
     def _connect(self) -> Vectors:
-        assert self._embedder
+        assert self._embedder is not None
         if self._vectors is None:
             self._vectors = Vectors(self._database, self._embedder)
         return self._vectors
 
     def _read_vectors(self) -> None:
         vectors = self._connect()
-        self._problem = None
         corpus, _ = self._current
         missing = np.flatnonzero(~corpus.embedded).tolist()
         for start in range(0, len(missing), READ_BATCH):
-            digests = {row: corpus.documents[row].digest for row in missing[start : start + READ_BATCH]}
-            stored = vectors.stored(list(digests.values()))
-            if rows := [row for row, digest in digests.items() if digest in stored]:
-                corpus.set_vectors(rows, np.array([stored[digests[row]] for row in rows]))
+            if self._closing:
+                return
+            _fill(corpus, missing[start : start + READ_BATCH], vectors)
         self._apply_lessons()
         self._embed_batch()
 
     def _embed_batch(self) -> None:
+        """One batch a job, so that lessons and new tools don't wait for the whole catalog."""
+        if self._closing:
+            return
         vectors = self._connect()
         corpus, _ = self._current
         rows = np.flatnonzero(~corpus.embedded)[:EMBED_BATCH].tolist()
-        if not rows:
-            self._apply_lessons()
-            return
-        digests = [corpus.documents[row].digest for row in rows]
-        found = vectors.stored(digests)  # another process may have got there first
-        if new := {digest: row for digest, row in zip(digests, rows, strict=True) if digest not in found}:
-            made = vectors.of_passages([passage(corpus.tools[row]) for row in new.values()])
-            vectors.store(list(new), made)
-            found.update(zip(new, made, strict=True))
-        corpus.set_vectors(rows, np.array([found[digest] for digest in digests]))
-        self._worker.add(self._embed_batch)
+        _fill(corpus, rows, vectors)  # another process may have got there first
+        if new := {corpus.documents[row].digest: corpus.tools[row] for row in rows if not corpus.embedded[row]}:
+            vectors.store(list(new), vectors.of_passages([passage(tool) for tool in new.values()]))
+            _fill(corpus, rows, vectors)
+        self._problem = None
+        self._worker.add(self._embed_batch if rows else self._apply_lessons)
 
     def _learn(self, tool_id: str, request: str, times_forgotten: int) -> None:
         vectors = self._connect()
@@ -161,5 +165,13 @@ class Index:
         return self._lessons.lift(self._vectors.name, corpus)
 
     def _note_problem(self, error: Exception) -> None:
-        cause = str(error) if isinstance(error, BigtoolError) else f"The embedder failed: {error_text(error)}"
+        cause = str(error) if isinstance(error, BigtoolError) else f"Search by meaning failed: {error_text(error)}"
         self._problem = one_line(secrets.hide(cause), 300)
+
+
+def _fill(corpus: Corpus, rows: list[int], vectors: Vectors) -> None:
+    """Give these rows the vectors that the database has for them."""
+    digests = {row: corpus.documents[row].digest for row in rows}
+    stored = vectors.stored(list(digests.values())) if rows else {}
+    if found := {row: stored[digest] for row, digest in digests.items() if digest in stored}:
+        corpus.set_vectors(list(found), np.array(list(found.values())))

@@ -1,5 +1,6 @@
 """BM25, with every term's weight in every tool worked out ahead."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +10,7 @@ from bigtool.catalog.search.words import terms
 
 SATURATION = 1.2  # BM25's k1
 LENGTH_PENALTY = 0.75  # BM25's b
+CONVINCING_TERMS = 3
 
 
 class Keywords:
@@ -28,8 +30,13 @@ class Keywords:
         self._spans = dict(zip(known.tolist(), map(slice, starts.tolist(), (starts + uses).tolist()), strict=True))
 
     def scores(self, text: str) -> np.ndarray:
+        """From 0 to 1 for every tool."""
         scores = np.zeros(self._size, np.float32)
-        for term in dict.fromkeys(terms(text)):
+        wanted = dict.fromkeys(terms(text))
+        for term in wanted:
             if span := self._spans.get(hash(term)):
                 np.add.at(scores, self._rows[span], self._weights[span])
+        # The best match gets 1 only if it is a good one: one common word of many is chance.
+        convincing = math.log(self._size) * min(len(wanted) / CONVINCING_TERMS, 1)
+        scores /= max(float(scores.max()), convincing, 1e-6)
         return scores

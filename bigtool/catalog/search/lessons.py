@@ -10,6 +10,8 @@ from bigtool.catalog.search.vectors import from_bytes, to_bytes, unit
 from bigtool.storage.database import Database
 
 LESSONS_PER_TOOL = 20
+LESSON_WEIGHT = 3  # of the mean lesson, against 1 for the tool's own vector
+HANDICAP = 0.05  # requests resemble each other more than descriptions, which would cost tools that have no lessons
 
 
 @dataclass(frozen=True)
@@ -17,11 +19,11 @@ class Lift:
     """What lessons add to the similarity between requests and the tools in `rows`."""
 
     rows: np.ndarray
-    shifts: np.ndarray
-    offsets: np.ndarray
+    shifts: np.ndarray  # from each tool's own vector to its blend with its lessons
 
     def of(self, requests: np.ndarray) -> np.ndarray:
-        return np.asarray(requests @ self.shifts.T - self.offsets)
+        # Gains only, so that an odd lesson can't hide a tool from the requests that its description fits.
+        return np.asarray(np.maximum(requests @ self.shifts.T, 0) - HANDICAP)
 
 
 class Lessons:
@@ -56,6 +58,4 @@ class Lessons:
             return None
         rows = np.array(list(by_row))
         means = np.array([np.mean(requests, axis=0) for requests in by_row.values()])
-        shifts = unit(corpus.vectors[rows] + means) - corpus.vectors[rows]
-        others = (means.sum(axis=0) - means) / max(len(rows) - 1, 1)
-        return Lift(rows, shifts, (shifts * others).sum(axis=1))
+        return Lift(rows, unit(corpus.vectors[rows] + LESSON_WEIGHT * means) - corpus.vectors[rows])

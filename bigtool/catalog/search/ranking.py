@@ -7,30 +7,39 @@ from bigtool.catalog.search.lessons import Lift
 from bigtool.catalog.search.words import sentences
 from bigtool.catalog.tool import Hit
 
-MAX_PARTS = 8
-MEANING_WEIGHT = 0.6
+MAX_SENTENCES = 10
+MEANING_WEIGHT = 0.6  # keywords have the rest
+CONTEXT_WEIGHT = 0.25  # the whole request's share in the score of one of its sentences
+LEAST_SCORE = 1e-6
 
 
 def parts_of(request: str) -> list[str]:
     """The whole request, then its sentences if it has several: each may ask for another tool."""
     found = sentences(request)
-    return [request, *found[:MAX_PARTS]] if len(found) > 1 else [request]
+    del found[MAX_SENTENCES // 2 : -MAX_SENTENCES // 2]
+    return [request, *found] if len(found) > 1 else [request]
 
 
 def score(corpus: Corpus, parts: list[str], vectors: np.ndarray | None, lift: Lift | None) -> np.ndarray:
     """From 0 to 1 for every tool. `vectors` are those of the parts, if the embedder gave any."""
-    scores = _scaled(np.array([corpus.keywords.scores(part) for part in parts]))
-    if vectors is not None and corpus.vectors is not None:
-        embedded = corpus.embedded.copy()
+    scores = np.array([corpus.keywords.scores(part) for part in parts])
+    count = np.count_nonzero(corpus.embedded)
+    if vectors is not None and corpus.vectors is not None and count:
+        rows = slice(None) if count == len(corpus.tools) else np.flatnonzero(corpus.embedded)
         similarity = vectors @ corpus.vectors.T
         if lift:
             similarity[:, lift.rows] += lift.of(vectors)
-        meaning = np.where(embedded, _scaled(similarity), scores)
-        scores += MEANING_WEIGHT * (meaning - scores)
-    return np.asarray(scores.max(axis=0))
+        # The nearest of the first few vectors may be far off, so meaning gains its weight as indexing goes on.
+        weight = MEANING_WEIGHT * int(count) / len(corpus.tools)
+        scores[:, rows] += weight * (_scaled(similarity[:, rows]) - scores[:, rows])
+    whole: np.ndarray = scores[0]
+    if len(parts) == 1:
+        return whole
+    return np.asarray(whole + (1 - CONTEXT_WEIGHT) * (scores.max(axis=0) - whole))
 
 
 def best(corpus: Corpus, scores: np.ndarray, request: str, limit: int, source: str | None) -> list[Hit]:
+    """Tools that the request names, then the highest scores. A tool that scores nothing is left out."""
     named = [row for row in corpus.rows_named(request) if source in (None, corpus.tools[row].source)]
     scores[named] = 1
     if source is None:
@@ -43,9 +52,11 @@ def best(corpus: Corpus, scores: np.ndarray, request: str, limit: int, source: s
 
 def _top(scores: np.ndarray, limit: int) -> np.ndarray:
     least = np.partition(scores, -limit)[-limit] if limit < len(scores) else 0
-    rows = np.flatnonzero(scores >= max(least, 1e-6))
+    rows = np.flatnonzero(scores >= max(least, LEAST_SCORE))
     return rows[np.argsort(-scores[rows], kind="stable")[:limit]]
 
 
-def _scaled(scores: np.ndarray) -> np.ndarray:
-    return np.asarray(np.maximum(scores, 0) / np.maximum(scores.max(axis=1, keepdims=True), 1e-6))
+def _scaled(similarity: np.ndarray) -> np.ndarray:
+    """From just above 0 to 1, since each embedder has a range of its own."""
+    least = similarity.min(axis=1, keepdims=True) - 0.01
+    return np.asarray((similarity - least) / (similarity.max(axis=1, keepdims=True) - least))

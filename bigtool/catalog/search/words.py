@@ -26,11 +26,12 @@ def terms(text: str) -> list[str]:
 
 
 def spaced(name: str) -> str:
-    """ "getHTTPStatus" and "get_HTTP.status" as words."""
+    """A name such as getHTTPStatus or get_http.status, as words."""
     return " ".join(part for word in _WORD.findall(name) for part in _CAMEL_JOINT.split(word))
 
 
 def sentences(text: str) -> list[str]:
+    """Those with at least two terms: "Thanks!" asks for no tool."""
     return [sentence.strip() for sentence in _SENTENCE_END.split(text) if len(terms(sentence)) > 1]
 
 
