@@ -16,7 +16,7 @@ _IN_URLS = [
 _IN_MCP = [
     re.compile(rf"\b(?P<name>key|[\w-]{{0,60}}{_SECRET})[\"']?\s*:\s*[\"'](?P<value>[^\"'\n]*)", re.IGNORECASE),
     # Among a command's arguments: "--token", "x" or "TOKEN=x" or "Authorization: x".
-    re.compile(rf"(?P<name>-[\w-]{{0,40}}{_SECRET})(?:\"\s*,\s*\"| )(?P<value>[^\"\s-][^\"\s]*)", re.IGNORECASE),
+    re.compile(rf"[\" ](?P<name>-[\w-]{{0,40}}{_SECRET})(?:\"\s*,\s*\"| )(?P<value>[^\"\s-][^\"\s]*)", re.IGNORECASE),
     re.compile(rf"[\" ](?P<name>[\w-]{{0,60}}{_SECRET})(?:=|: ?(?=\w))(?P<value>[^\"\n]*\")", re.IGNORECASE),
 ]
 _IN_PYTHON = [

@@ -17,9 +17,6 @@ from bigtool.errors import BigtoolError, SourceError
 from bigtool.settings import Settings, SourceSettings
 from bigtool.text import error_text
 
-# An MCP source waits the whole timeout for a slow server, and only then hands over its other servers' tools.
-MCP_GRACE_SECONDS = 5
-
 log = logging.getLogger(__name__)
 
 
@@ -54,8 +51,7 @@ class Loading:
         self.tools: list[Tool] = before.tools if before else []
         self._before = before
         self._timeout = timeout
-        is_mcp = origin.settings is not None and origin.settings.kind == "mcp"
-        self._deadline = time.monotonic() + self._timeout + (MCP_GRACE_SECONDS if is_mcp else 0)
+        self._deadline = time.monotonic() + timeout
         self._problems: dict[str, str] = {}
         self._error: str | None = None
         self._finished = threading.Event()

@@ -19,7 +19,7 @@ SCHEMA_MAPS = {"properties", "patternProperties", "dependentSchemas"}
 
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
 _COUNTS = {f"{end}{what}" for end in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")}
-_KINDS: dict[str, type] = {
+_KINDS: dict[str, Any] = {
     **dict.fromkeys(["description", "title", "pattern", "format"], str),
     **dict.fromkeys(["uniqueItems", "readOnly", "writeOnly", "deprecated"], bool),
     **dict.fromkeys([*SCHEMA_LISTS, "enum", "examples", "required"], list),

@@ -107,7 +107,7 @@ def parameter_types(function: Callable[..., Any]) -> dict[str, Any]:
     """The annotations that can be evaluated. One that is imported only for type checkers spoils no other."""
     inner = _innermost(function)
     names = getattr(inner, "__globals__", None) or vars(sys.modules.get(inner.__module__, typing))
-    types = {}
+    types: dict[str, Any] = {}
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.annotation is not Parameter.empty:
             holder = SimpleNamespace(__annotations__={name: parameter.annotation})
@@ -119,14 +119,14 @@ def parameter_types(function: Callable[..., Any]) -> dict[str, Any]:
 
 
 def is_injected(kind: Any) -> bool:
-    return _is_config(kind) or _is_injected_arg_type(kind)
+    return is_config(kind) or _is_injected_arg_type(kind)
 
 
 def injected_values(types: dict[str, Any]) -> Arguments:
     """The config, the store and a call id, for the parameters that ask for them."""
     values: Arguments = {}
     for name, kind in types.items():
-        if _is_config(kind):
+        if is_config(kind):
             values[name] = ensure_config()
         elif _is_injected_arg_type(kind, InjectedToolCallId):
             values[name] = f"call_{uuid.uuid4().hex}"
@@ -139,7 +139,7 @@ def injected_values(types: dict[str, Any]) -> Arguments:
     return values
 
 
-def _is_config(kind: Any) -> bool:
+def is_config(kind: Any) -> bool:
     return kind is RunnableConfig or RunnableConfig in typing.get_args(kind)
 
 

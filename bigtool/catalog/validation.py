@@ -60,15 +60,15 @@ def argument_problems(schema: Schema, args: Arguments) -> dict[str, str]:
     for name, value in args.items():
         try:
             checkable[str(name)] = _checkable(value, 1)
-        except ValueError as error:
-            problems[str(name)], checkable[str(name)] = str(error), None
+        except ValueError as refusal:
+            problems[str(name)], checkable[str(name)] = str(refusal), None
     try:
         for error in _errors(repaired(schema), checkable):
             for place, message in _explained(error):
                 inside = ".".join(map(str, place[1:]))
                 problems.setdefault(str(place[0]) if place else "", f"at {inside}: {message}" if inside else message)
-    except SourceError as error:
-        problems[""] = f"can't be checked. {error}"
+    except SourceError as refusal:
+        problems[""] = f"can't be checked. {refusal}"
     except Exception:  # what can't be checked must not run, whatever the reason
         problems[""] = "can't be checked: the tool's schema is too involved for these values"
     return problems
@@ -125,11 +125,13 @@ def _matches(pattern: str, text: str, seconds: float) -> bool:
 
 
 def _multiple_of(validator: Any, step: float, value: Any, _: Schema) -> Iterator[ValidationError]:
-    """As the numbers are written: in floating point, 0.07 is no multiple of 0.01."""
-    if validator.is_type(value, "number") and Fraction(value if isinstance(value, int) else str(value)) % Fraction(
-        str(step)
-    ):
+    """In floating point, 0.07 is no multiple of 0.01."""
+    if validator.is_type(value, "number") and _as_written(value) % _as_written(step):
         yield ValidationError("no multiple")
+
+
+def _as_written(number: float) -> Fraction:
+    return Fraction(number if isinstance(number, int) else str(number))
 
 
 def _explained(error: Any) -> Iterator[tuple[Place, str]]:

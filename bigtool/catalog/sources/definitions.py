@@ -93,7 +93,7 @@ def _as_tool(source: str, entry: dict[str, Any]) -> Tool:
     name = entry.get("name")
     if not isinstance(name, str) or not (name := name.strip()):
         raise SourceError('It has no name. Write it as {"name": …, "description": …, "parameters": …}.')
-    schema = next((entry[key] for key in _SCHEMA_KEYS if entry.get(key)), {})
+    schema: Any = next((entry[key] for key in _SCHEMA_KEYS if entry.get(key)), {})
     if not isinstance(schema, dict):
         raise SourceError(f'The parameters of "{name}" are not a JSON Schema. Write them as an object.')
     if list(schema) == ["json"] and "toolspec" in entry:  # as Bedrock writes it

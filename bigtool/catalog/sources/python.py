@@ -19,7 +19,7 @@ from bigtool import background
 from bigtool.catalog.aliases import alias_for
 from bigtool.catalog.importing import import_file_or_module
 from bigtool.catalog.repair import repaired
-from bigtool.catalog.signatures import PlainSchema, Signature, injected_values, is_injected
+from bigtool.catalog.signatures import PlainSchema, Signature, injected_values, is_config, is_injected
 from bigtool.catalog.sources.base import Loaded, Source
 from bigtool.catalog.tool import Arguments, Result, Schema, Tool
 from bigtool.errors import SourceError
@@ -118,7 +118,8 @@ def _call_function(function: Callable[..., Any], signature: Signature, args: Arg
 
 def _call_tool(tool: BaseTool, args: Arguments) -> Any:
     types = {} if isinstance(tool.args_schema, dict) else get_all_basemodel_annotations(tool.get_input_schema())
-    injected = {name: kind for name, kind in types.items() if is_injected(kind)}
+    # LangChain passes the config itself.
+    injected = {name: kind for name, kind in types.items() if is_injected(kind) and not is_config(kind)}
     request = {name: value for name, value in args.items() if name not in injected} | injected_values(injected)
     # A whole call is answered with a message, which has a status but has lost the value's structure.
     if injected or tool.handle_tool_error or tool.handle_validation_error or request.get("type") == "tool_call":

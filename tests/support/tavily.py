@@ -1,0 +1,44 @@
+"""A stand-in for Tavily's search API, on loopback."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+KEY = "tvly-stand-in-key"
+
+
+class Tavily:
+    """`with Tavily() as tavily`: point TAVILY_BASE_URL at `.url`, then read `.queries`. Set `.status` to fail."""
+
+    def __init__(self):
+        self.queries = []
+        self.keys = []
+        self.status = 200
+
+    def __enter__(self):
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.tavily = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        tavily = self.server.tavily
+        query = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["query"]
+        tavily.queries.append(query)
+        tavily.keys.append(self.headers.get("Authorization", "").removeprefix("Bearer "))
+        hit = {"title": f"About {query}", "url": "https://example.com/1", "content": f"Sunny: {query}", "score": 0.9}
+        body = json.dumps({"query": query, "results": [hit]}).encode()
+        self.send_response(tavily.status if self.path == "/search" else 404)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
