@@ -75,7 +75,7 @@ class Catalog:
         return [tool for tool in self._contents.tools.values() if source is None or tool.source == source]
 
     def sources(self) -> list[SourceStatus]:
-        return [loading.status() for loading in self._loadings.values()]
+        return [self._status(loading) for loading in self._loadings.values()]
 
     def flags(self) -> dict[str, Flag]:
         return dict(self._flags)
@@ -158,6 +158,12 @@ class Catalog:
         if name not in loadings:
             raise NotFound(f'There is no source "{name}".{did_you_mean(name, loadings)}')
         return loadings[name]
+
+    def _status(self, loading: Loading) -> SourceStatus:
+        """A source isn't ready until its tools can be found, which in a large catalog takes seconds more."""
+        status = loading.status()
+        is_published = not loading.tools or any(tools is loading.tools for tools in self._contents.made_from)
+        return replace(status, status="loading") if status.status == "ready" and not is_published else status
 
     def _is_stale(self, loading: Loading) -> bool:
         return loading.status().status == "failed" or loading.stamp != self._stamp(loading.origin)

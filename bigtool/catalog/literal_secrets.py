@@ -32,11 +32,12 @@ _HARMLESS = re.compile(r"\W*(bearer|basic|token|true|false|none|null|\d{1,3})?\W
 
 def refuse_literal_secrets(settings: SourceSettings, content: str | None, env: Mapping[str, str]) -> None:
     for place in _places(settings, content or "", env):
-        cure = 'os.environ["NAME"]' if settings.kind == "python" else "${NAME}"
-        raise InvalidInput(
-            f"{place} looks like a secret, and secrets are never stored. "
-            f"Put it in .env or the environment as NAME, and write {cure} in its place."
+        cure = (
+            'Put it in the environment as NAME, and write os.environ["NAME"] in its place.'
+            if settings.kind == "python"
+            else "Put it in .env or the environment as NAME, and write ${NAME} in its place."
         )
+        raise InvalidInput(f"{place} looks like a secret, and secrets are never stored. {cure}")
 
 
 def _places(settings: SourceSettings, content: str, env: Mapping[str, str]) -> Iterator[str]:

@@ -190,6 +190,8 @@ def test_web_search(settings, call):
     [
         ("what is the sum of 2 and 3?", "find_sum"),
         ("Use available tools to calculate arc cosine of 0.5.", "acos"),
+        ("what is the sum of 10 and 7?", "find_sum"),
+        ("What is 3 multiplied by 2 and 5 + 1?", "find_product"),
         ("what is the weather in sf", "web_search"),
         ("What time is it in Tokyo?", "current_time"),
     ],

@@ -42,7 +42,7 @@ def python(code):
     ],
 )
 def test_a_literal_secret_is_refused_without_being_repeated(source):
-    with pytest.raises(InvalidInput, match=r"Put it in \.env") as refusal:
+    with pytest.raises(InvalidInput, match="environment as NAME") as refusal:
         refuse_literal_secrets(*source, ENV)
     assert SECRET not in str(refusal.value)
 

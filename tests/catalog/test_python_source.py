@@ -1,7 +1,13 @@
 import sys
 import textwrap
+from typing import Annotated
 
 import pytest
+from langchain_core.tools import tool
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import InjectedStore
+from langgraph.store.base import BaseStore
+from langgraph.store.memory import InMemoryStore
 
 from bigtool.catalog.importing import import_file_or_module
 from bigtool.catalog.schemas import argument_problems
@@ -21,7 +27,7 @@ def tools_of(folder, code=None, location="mine.py"):
         write(folder, location, code)
     loaded = python.load(Source("mine", SourceSettings(python=location), folder, {}))
     assert loaded.problems == {}
-    return {tool.name: tool for tool in loaded.tools}
+    return {each.name: each for each in loaded.tools}
 
 
 def test_only_public_functions_defined_there_become_tools(tmp_path):
@@ -137,6 +143,21 @@ def test_injected_parameters_are_supplied_and_not_in_the_schema(tmp_path, decora
     assert who.run({"x": 1, "user": "root"}).text == "nobody True True"
 
 
+@pytest.mark.parametrize("wrap", [lambda function: function, tool])
+def test_inside_a_graph_a_tool_gets_the_store(wrap):
+    async def remember(fact: str, store: Annotated[BaseStore, InjectedStore]):
+        """Remember."""
+        store.put(("facts",), "one", {"fact": fact})
+
+    def node(state):
+        python.as_tool("s/remember", "s", wrap(remember)).run({"fact": "blue"})
+
+    store = InMemoryStore()
+    StateGraph(MessagesState).add_node(node).add_edge(START, "node").compile(store=store).invoke({"messages": []})
+
+    assert store.get(("facts",), "one").value == {"fact": "blue"}
+
+
 def test_exceptions_propagate_and_an_exit_spares_the_loop(tmp_path):
     tools = tools_of(tmp_path, "import sys\nasync def leave(): sys.exit(3)\nasync def fail(): raise KeyError('k')")
 
@@ -154,10 +175,10 @@ def test_a_tool_cannot_change_the_record_of_its_arguments(tmp_path):
 
 
 def test_a_name_that_providers_refuse_gets_an_alias():
-    tool = python.as_tool("s/f", "s", lambda: 1)
+    unnamed = python.as_tool("s/f", "s", lambda: 1)
 
-    assert tool.name == "<lambda>"
-    assert tool.alias.startswith("lambda_")
+    assert unnamed.name == "<lambda>"
+    assert unnamed.alias.startswith("lambda_")
 
 
 def test_each_folder_has_its_own_siblings(tmp_path):

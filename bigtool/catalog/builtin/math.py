@@ -48,7 +48,7 @@ _FUNCTIONS: dict[str, tuple[str, dict[str, Schema]]] = {
     "fmin": ("Give the smaller of x and y.", _XY),
     "fmod": ("Calculate x modulo y: the remainder of x divided by y, with the sign of x.", _XY),
     "frexp": ("Split x into its binary mantissa and exponent.", _X),
-    "fsum": ("Total a whole list of floating-point values, summed without rounding error.", {"seq": numbers()}),
+    "fsum": ("Add up a whole list of values to their total, without rounding error.", {"seq": numbers()}),
     "gamma": ("Calculate the gamma function at x.", _X),
     "gcd": ("Find the greatest common divisor (highest common factor) of integers.", _INTEGERS),
     "hypot": (
@@ -77,7 +77,7 @@ _FUNCTIONS: dict[str, tuple[str, dict[str, Schema]]] = {
         "Calculate the logarithm of x: the natural logarithm (ln), or to a given base.",
         _X | {"base": parameter("number", default=math.e)},
     ),
-    "log10": ("Calculate the common (base 10) logarithm of x.", _X),
+    "log10": ("Calculate the common (base ten) logarithm of x.", _X),
     "log1p": ("Calculate ln of one more than x, accurately for small x.", _X),
     "log2": ("Calculate the binary logarithm of x.", _X),
     "modf": ("Split x into its fractional and integer parts.", _X),
@@ -117,9 +117,19 @@ def load(settings: Settings) -> list[Tool]:
         "prod": _prod,
     }
     return [
-        declare("math", "find_sum", "Add two numbers and give their sum: x plus y, x + y.", _XY, lambda x, y: x + y),
         declare(
-            "math", "find_product", "Multiply two numbers and give their product: x times y, x * y.", _XY, _product
+            "math",
+            "find_sum",
+            "Add two numbers and give their sum: x plus y, x + y.",
+            {"x": parameter("number", "The first term of the sum"), "y": parameter("number", "The number to add")},
+            lambda x, y: x + y,
+        ),
+        declare(
+            "math",
+            "find_product",
+            "Multiply two numbers and give their product: x multiplied by y, x times y, x * y.",
+            {"x": parameter("number", "The number to multiply"), "y": parameter("number", "What to multiply it by")},
+            lambda x, y: x * y,
         ),
         *(
             declare("math", name, description, properties, special.get(name) or by_position(getattr(math, name)))
@@ -127,10 +137,6 @@ def load(settings: Settings) -> list[Tool]:
             if hasattr(math, name)  # some need a newer Python
         ),
     ]
-
-
-def _product(x: float, y: float) -> float:
-    return x * y
 
 
 def _comb(n: int, k: int) -> int:
@@ -151,6 +157,8 @@ def _lcm(integers: list[int]) -> int:
 
 def _prod(iterable: list[float], start: float) -> float:
     _check_digits(sum(digits(factor) for factor in iterable if isinstance(factor, int)))
+    if all(isinstance(factor, int) for factor in iterable):
+        return math.prod(sorted([*iterable, start], key=abs))  # or each 1 would copy a long integer
     return math.prod(iterable, start=start)
 
 
