@@ -96,8 +96,9 @@ def report(tools: list[Tool], embedder: Embeddings, queries: list[str]) -> None:
     print(
         f"{len(tools):,} tools: search {search:.2f} ms, matrix product {product:.2f} ms, {search / product:.1f} times"
     )
-    print(f"  changing one tool {change:.1f} s, peak memory of the process so far {peak:,.0f} MB")
-    if len(tools) == STORE_TOOLS:
+    if len(tools) > STORE_TOOLS:
+        print(f"  changing one tool {change:.1f} s, peak memory of the process {peak:,.0f} MB")
+    else:
         store = store_milliseconds(tools, embedder, queries[:STORE_QUERIES])
         print(f"  InMemoryStore {store:.0f} ms, {store / search:.0f} times a search", flush=True)
 
@@ -109,7 +110,7 @@ def main() -> None:
     requests = [request.query for request in read_requests(folder / "queries.jsonl")]
     queries = [request for request in requests if len(sentences(request)) == 1][:QUERIES]
     print(f"{len(queries)} one-sentence requests")
-    for size in STORE_TOOLS, 100_000:
+    for size in 100_000, STORE_TOOLS:  # the largest first, so that the peak of memory is its own
         report(repeated(read_tools(folder), size), Synthetic(), queries)
 
 

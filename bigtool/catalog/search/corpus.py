@@ -43,7 +43,7 @@ class Corpus:
         """In any letter case, but the case as typed comes first."""
         return sorted(self._by_name.get(name.casefold(), []), key=lambda row: name not in _names(self.tools[row]))
 
-    def set_vectors(self, rows: Sequence[int], vectors: np.ndarray) -> None:
+    def set_vectors(self, rows: list[int] | slice, vectors: np.ndarray) -> None:
         if self.vectors is None:
             self.vectors = np.zeros((len(self.tools), vectors.shape[1]), np.float32)
         self.vectors[rows] = vectors
@@ -52,8 +52,9 @@ class Corpus:
     def inherit_vectors(self, previous: "Corpus") -> None:
         known = {previous.documents[row].digest: row for row in np.flatnonzero(previous.embedded).tolist()}
         kept = {row: known[document.digest] for row, document in enumerate(self.documents) if document.digest in known}
-        if kept and previous.vectors is not None:
-            self.set_vectors(list(kept), previous.vectors[list(kept.values())])
+        if previous.vectors is not None:
+            for row, old_row in kept.items():  # row by row, or a third copy of the vectors would be held
+                self.set_vectors(slice(row, row + 1), previous.vectors[old_row : old_row + 1])
 
 
 def _names(tool: Tool) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import atexit
 import functools
 import threading
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -42,7 +43,7 @@ class MiniLM(Embeddings):
     def _vector(self, text: str) -> np.ndarray:
         tokenizer, session = self._load()
         with self._exit_guard.held():
-            ids = np.array([tokenizer.encode(text).ids], np.int64)
+            ids = np.array([tokenizer.encode(unicodedata.normalize("NFKC", text)).ids], np.int64)
             inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
             mean = session.run(None, inputs)[0][0].mean(axis=0)
         return np.asarray(mean / np.linalg.norm(mean))

@@ -20,6 +20,9 @@ class Request:
     tools: list[str]  # names or ids
     alternatives: dict[str, list[str]]  # for a tool, others that do as well
 
+    def names_that_count_for(self, tool: str) -> list[str]:
+        return [name.casefold() for name in (tool, *self.alternatives.get(tool, []))]
+
 
 @dataclass(frozen=True)
 class Miss:
@@ -42,8 +45,8 @@ def evaluate(search: Callable[[str, int], list[Hit]], path: Path, limit: int = 5
     recalls, misses = [], []
     for request in requests:
         tools = [hit.tool for hit in search(request.query, limit)]
-        found = {name for tool in tools for name in (tool.id, tool.name, tool.alias)}
-        missing = [name for name in request.tools if found.isdisjoint([name, *request.alternatives.get(name, [])])]
+        found = {name.casefold() for tool in tools for name in (tool.id, tool.name, tool.alias)}
+        missing = [name for name in request.tools if found.isdisjoint(request.names_that_count_for(name))]
         recalls.append(1 - len(missing) / len(request.tools))
         if missing:
             misses.append(Miss(request.query, missing, [tool.id for tool in tools]))

@@ -33,7 +33,10 @@ class Progress:
 
 
 class Index:
-    """Thread-safe. A search takes no lock: it reads the corpus that was current when it began."""
+    """Thread-safe. A search takes no lock: it reads the corpus that was current when it began.
+
+    Call replace, forget and refresh outside transactions: they wait for the worker, which may need the database.
+    """
 
     def __init__(self, database: Database, embedder: Embeddings | None) -> None:
         self._database = database

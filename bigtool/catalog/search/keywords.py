@@ -18,15 +18,16 @@ class Keywords:
         self._size = len(documents)
         hashes = np.concatenate([np.empty(0, np.int64), *(document.terms for document in documents)])
         counts = np.concatenate([np.empty(0, np.float32), *(document.counts for document in documents)])
-        rows = np.repeat(np.arange(self._size), [len(document.terms) for document in documents])
-        relative_lengths = np.bincount(rows, counts)[rows] * self._size / (counts.sum() or 1)
-        weights = counts / (counts + SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * relative_lengths))
+        rows = np.repeat(np.arange(self._size, dtype=np.int32), [len(document.terms) for document in documents])
+        lengths = np.array([document.counts.sum() for document in documents], np.float32)
+        relative_lengths = lengths * self._size / (lengths.sum() or 1)
+        weights = counts / (counts + (SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * relative_lengths))[rows])
 
         by_term = np.argsort(hashes, kind="stable")
         known, starts, uses = np.unique(hashes[by_term], return_index=True, return_counts=True)
         rarity = np.log1p((self._size - uses + 0.5) / (uses + 0.5))
         self._rows = rows[by_term]
-        self._weights = (weights[by_term] * np.repeat(rarity, uses)).astype(np.float32)
+        self._weights = weights[by_term] * np.repeat(rarity.astype(np.float32), uses)
         self._spans = dict(zip(known.tolist(), map(slice, starts.tolist(), (starts + uses).tolist()), strict=True))
 
     def scores(self, text: str) -> np.ndarray:

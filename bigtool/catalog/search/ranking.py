@@ -11,6 +11,7 @@ MAX_SENTENCES = 10
 MEANING_WEIGHT = 0.6  # keywords have the rest
 CONTEXT_WEIGHT = 0.25  # the whole request's share in the score of one of its sentences
 LEAST_SCORE = 1e-6
+SAMPLE_STEP = 16
 
 
 def parts_of(request: str) -> list[str]:
@@ -51,7 +52,9 @@ def best(corpus: Corpus, scores: np.ndarray, request: str, limit: int, source: s
 
 
 def _top(scores: np.ndarray, limit: int) -> np.ndarray:
-    least = np.partition(scores, -limit)[-limit] if limit < len(scores) else 0
+    # The best of all score no less than the best of a sample, so only a few need sorting.
+    sample = np.sort(scores[::SAMPLE_STEP])
+    least = sample[-limit] if limit <= len(sample) else 0
     rows = np.flatnonzero(scores >= max(least, LEAST_SCORE))
     return rows[np.argsort(-scores[rows], kind="stable")[:limit]]
 

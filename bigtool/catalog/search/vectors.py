@@ -20,10 +20,12 @@ class Vectors:
     def __init__(self, database: Database, embedder: Embeddings) -> None:
         self._database = database
         self._embedder = embedder
-        self.name = self._identify()
+        probe = unit(np.array(embedder.embed_query(PROBE), np.float32))
+        self._dimensions = len(probe)
+        self.name = self._identify(probe)
 
     def of_requests(self, texts: Sequence[str]) -> np.ndarray:
-        return _checked([self._embedder.embed_query(text) for text in texts], len(texts))
+        return self._checked([self._embedder.embed_query(text) for text in texts], len(texts))
 
     def stored(self, digests: Sequence[str]) -> dict[str, np.ndarray]:
         rows = self._database.rows(
@@ -34,7 +36,7 @@ class Vectors:
         return {row["digest"]: from_bytes(row["vector"]) for row in rows}
 
     def of_passages(self, passages: list[str]) -> np.ndarray:
-        return _checked(self._embedder.embed_documents(passages), len(passages))
+        return self._checked(self._embedder.embed_documents(passages), len(passages))
 
     def store(self, digests: Sequence[str], vectors: np.ndarray, name: str | None = None) -> None:
         self._database.execute_many(
@@ -42,9 +44,8 @@ class Vectors:
             sorted((name or self.name, key, to_bytes(vector)) for key, vector in zip(digests, vectors, strict=True)),
         )
 
-    def _identify(self) -> str:
+    def _identify(self, probe: np.ndarray) -> str:
         """LangChain's embedders don't say which model they are, so one is known by what it makes of a fixed text."""
-        probe = self.of_requests([PROBE])[0]
         for row in self._database.rows("SELECT digest, vector FROM vectors WHERE embedder = ? ORDER BY digest", PROBES):
             known = from_bytes(row["vector"])
             if known.shape == probe.shape and known @ probe > SAME_EMBEDDER:
@@ -52,6 +53,12 @@ class Vectors:
         name = hashlib.blake2b(to_bytes(probe), digest_size=8).hexdigest()
         self.store([name], probe[None], PROBES)
         return name
+
+    def _checked(self, answer: list[list[float]], count: int) -> np.ndarray:
+        vectors = np.array(answer, np.float32)
+        if vectors.shape != (count, self._dimensions) or not np.isfinite(vectors).all():
+            raise ModelError(f"The embedder did not give {self._dimensions} numbers for each text. Use another one.")
+        return unit(vectors)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -64,10 +71,3 @@ def to_bytes(vector: np.ndarray) -> bytes:
 
 def from_bytes(data: bytes) -> np.ndarray:
     return np.frombuffer(data, "<f4")
-
-
-def _checked(answer: list[list[float]], expected: int) -> np.ndarray:
-    vectors = np.array(answer, np.float32)
-    if vectors.ndim != 2 or len(vectors) != expected or not np.isfinite(vectors).all():
-        raise ModelError("The embedder did not give one vector of numbers for each text. Use another embedder.")
-    return unit(vectors)

@@ -2,6 +2,7 @@
 
 import functools
 import unicodedata
+from itertools import pairwise
 
 import regex
 import Stemmer
@@ -11,7 +12,7 @@ _WORD = regex.compile(rf"(?V1)[[{_UNSPACED}]&&[\p{{L}}\p{{M}}]]+|[[\p{{L}}\p{{M}
 _UNSPACED_START = regex.compile(rf"[{_UNSPACED}]")
 _CAMEL_JOINT = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})")
 _ACCENT = regex.compile(r"[\u0300-\u036f]")
-_SENTENCE_END = regex.compile(r"(?<=[.!?;])\s+|(?<=[。！？；])|\n")
+_SENTENCE_END = regex.compile(r"[.!?;]\K\s+|[。！？；]\K|\n")
 
 _STOP_WORDS = frozenset(
     """a about also am an and any are as at be been but by can could did do does for from had has have he her his how
@@ -31,8 +32,9 @@ def spaced(name: str) -> str:
 
 
 def sentences(text: str) -> list[str]:
-    """Those with at least two terms: "Thanks!" asks for no tool."""
-    return [sentence.strip() for sentence in _SENTENCE_END.split(text) if len(terms(sentence)) > 1]
+    """Of several, only those with two terms or more: "Thanks!" asks for no tool."""
+    pieces: list[str] = _SENTENCE_END.split(text)
+    return pieces if len(pieces) == 1 else [piece.strip() for piece in pieces if len(terms(piece)) > 1]
 
 
 @functools.lru_cache(50_000)
@@ -40,8 +42,9 @@ def _terms_of_word(word: str) -> tuple[str, ...]:
     if _UNSPACED_START.match(word):
         # These scripts don't mark where a word ends, so characters and their pairs stand for words.
         return (*word, *(word[start : start + 2] for start in range(len(word) - 1)))
-    # The whole word as well as its parts: "GitHub" must match "github".
-    parts = dict.fromkeys(_fold(part) for part in [word, *_CAMEL_JOINT.split(word)])
+    # Neighbours together as well as apart: "listGitHubIssues" must match "github".
+    pieces = _CAMEL_JOINT.split(word)
+    parts = dict.fromkeys(map(_fold, [word, *pieces, *map("".join, pairwise(pieces))]))
     # A stemmer can't be shared between threads, and costs little to make.
     return tuple(Stemmer.Stemmer("english", 0).stemWords([part for part in parts if part not in _STOP_WORDS]))
 
