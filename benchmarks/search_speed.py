@@ -6,7 +6,6 @@ FOLDER holds tools.jsonl and queries.jsonl. Its tools are repeated under new nam
 """
 
 import argparse
-import functools
 import json
 import resource
 import sys
@@ -20,9 +19,8 @@ from statistics import median
 import numpy as np
 from langchain_core.embeddings import Embeddings
 from langgraph.store.memory import InMemoryStore
-from search_quality import LIMIT, indexed, read_tools
+from search_quality import LIMIT, Remembering, indexed, read_tools
 
-from bigtool.catalog.search import default_embedder
 from bigtool.catalog.search.evaluation import read_requests
 from bigtool.catalog.search.words import sentences
 from bigtool.catalog.tool import Tool
@@ -33,14 +31,8 @@ STORE_QUERIES = 10
 STORE_TOOLS = 10_000
 
 
-class Synthetic(Embeddings):
+class Synthetic(Remembering):
     """Random vectors for tools, which cost a search the same as real ones. Queries are embedded for real, once."""
-
-    def __init__(self) -> None:
-        self._vector = functools.cache(default_embedder().embed_query)
-
-    def embed_query(self, text: str) -> list[float]:
-        return self._vector(text)
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
         return [np.random.default_rng(zlib.crc32(text.encode())).normal(size=DIMENSIONS).tolist() for text in texts]
