@@ -3,7 +3,10 @@
 import dataclasses
 import difflib
 import json
+import sysconfig
+import traceback
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
@@ -27,10 +30,22 @@ def call_text(name: str, args: dict[str, Any]) -> str:
     return f"{name}({', '.join(f'{key}={to_json(value)}' for key, value in args.items())})"
 
 
+def problems_text(problems: dict[str, str]) -> str:
+    return "; ".join(f"{name} {problem}".strip() for name, problem in problems.items())
+
+
 def error_text(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def located_error(error: BaseException) -> str:
+    """The error, after the last place in a user's own code that it passed through."""
+    libraries = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), str(Path(__file__).parent), "<")
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(libraries)]
+    place = f"{Path(frames[-1].filename).name}, line {frames[-1].lineno}: " if frames else ""
+    return place + error_text(error)
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

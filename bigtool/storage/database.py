@@ -37,6 +37,10 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def is_outage(self, error: BaseException) -> bool:
+        """Whether an error means only that the database is away for now."""
+        return False
+
     def row(self, sql: str, *params: Any) -> Row | None:
         return next(iter(self.rows(sql, *params)), None)
 
@@ -56,6 +60,11 @@ class Database(ABC):
 
 def slots(values: Iterable[Any]) -> str:
     return ", ".join("?" for _ in values)
+
+
+def like(pattern: str) -> str:
+    """A pattern in which only `*` is special, for `LIKE ? ESCAPE '!'`."""
+    return pattern.replace("!", "!!").replace("%", "!%").replace("_", "!_").replace("*", "%")
 
 
 def storable(params: Sequence[Any]) -> list[Any]:

@@ -1,10 +1,22 @@
 """The private LangGraph names that we lean on. tests/storage/test_internals.py fails when one moves."""
 
-from langgraph._internal._constants import ERROR, INTERRUPT
+from langgraph._internal._constants import ERROR, INTERRUPT, TASKS
 from langgraph.checkpoint.serde.jsonplus import EXT_CONSTRUCTOR_SINGLE_ARG
 from langgraph.checkpoint.serde.jsonplus import _create_msgpack_ext_hook as create_ext_hook
 
-COPY = "__copy__"  # as_node for update_state: copy a checkpoint without its pending writes
-TRIGGER_PREFIX = "branch:to:"  # the channel that makes a node run next
+__all__ = ["ERROR", "EXT_CONSTRUCTOR_SINGLE_ARG", "INTERRUPT", "TASKS", "create_ext_hook"]
 
-__all__ = ["COPY", "ERROR", "EXT_CONSTRUCTOR_SINGLE_ARG", "INTERRUPT", "TRIGGER_PREFIX", "create_ext_hook"]
+
+def is_state(channel: str) -> bool:
+    """Whether a channel holds the graph's own state, rather than LangGraph's triggers."""
+    return not channel.startswith(("__", "branch:", "join:"))
+
+
+def subgraph_space(parent: str, node: str, task_id: str) -> str:
+    """The namespace in which a task's subgraph keeps its checkpoints."""
+    return "|".join(filter(None, [parent, f"{node}:{task_id}"]))
+
+
+def subgraph_path(namespace: str) -> list[str]:
+    """The nodes that lead into a namespace, outermost first."""
+    return [part.partition(":")[0] for part in namespace.split("|") if part and not part.isdigit()]

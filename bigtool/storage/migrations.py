@@ -37,8 +37,8 @@ CREATE INDEX branches_by_thread ON branches (thread_id)
 CREATE INDEX branches_running ON branches (heartbeat_at) WHERE status = 'running'
 
 CREATE TABLE steps (
-    id TEXT PRIMARY KEY, thread_id TEXT NOT NULL, parent_id TEXT, branch_id TEXT NOT NULL, namespace TEXT NOT NULL,
-    kind TEXT NOT NULL, node TEXT, summary TEXT NOT NULL, message_id TEXT, message_count INTEGER NOT NULL,
+    number {serial}, id TEXT NOT NULL UNIQUE, thread_id TEXT NOT NULL, parent_id TEXT, branch_id TEXT NOT NULL,
+    namespace TEXT NOT NULL, kind TEXT NOT NULL, node TEXT, summary TEXT NOT NULL, messages TEXT,
     tokens INTEGER NOT NULL, seconds DOUBLE PRECISION NOT NULL, setup TEXT, error TEXT,
     created_at DOUBLE PRECISION NOT NULL)
 

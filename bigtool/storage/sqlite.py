@@ -41,6 +41,7 @@ class SqliteDatabase(Database):
 
     def _set_up(self) -> None:
         self._connection = self._connect("FULL")
+        self._connection.create_function("LOWER", 1, str.lower, deterministic=True)  # SQLite's knows only ASCII
         migrate(self, SQLITE)
         # A checkpoint counts once our tables name it, and that commit flushes the whole log.
         self.checkpoints = saver = SqliteSaver(self._connect("NORMAL"), serde=Serializer())

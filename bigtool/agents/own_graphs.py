@@ -1,0 +1,109 @@
+"""A user's own graphs, named as "file.py:graph" or listed in a langgraph.json."""
+
+import inspect
+import json
+import os
+import sys
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+from langgraph.graph import StateGraph
+from langgraph.graph.state import CompiledStateGraph
+
+from bigtool import background, secrets
+from bigtool.agents.agent import Graph
+from bigtool.catalog.importing import import_file_or_module
+from bigtool.catalog.sources.base import read_text
+from bigtool.errors import BigtoolError, ConfigError, SourceError
+from bigtool.settings import read_env
+from bigtool.text import did_you_mean, located_error
+
+
+class OwnGraph:
+    """Loads on first use, and again when its file has changed."""
+
+    def __init__(self, source: Any, folder: Path) -> None:
+        self._source = source
+        self._folder = folder
+        self._graph: Graph | None = None
+        self._loaded_at: float | None = None
+        self._resources = AsyncExitStack()  # what a factory opened stays open
+
+    def load(self) -> Graph:
+        changed_at = self._changed_at()
+        if self._graph is None or changed_at != self._loaded_at:
+            found = self._import() if isinstance(self._source, str) else self._source
+            self._graph, self._loaded_at = self._compiled(found), changed_at
+        return self._graph
+
+    def forget(self) -> None:
+        self._graph = None
+
+    def _changed_at(self) -> float | None:
+        path = self._folder / self._source.rpartition(":")[0] if isinstance(self._source, str) else None
+        return path.stat().st_mtime if path and path.is_file() else None
+
+    def _import(self) -> Any:
+        location, _, name = self._source.rpartition(":")
+        if not location or not name.isidentifier():
+            raise ConfigError(f'"{self._source}" names no graph. Write it as path/to/agent.py:graph.')
+        try:
+            module = import_file_or_module(location, self._folder)
+        except SourceError as error:
+            raise ConfigError(str(error)) from None
+        if not hasattr(module, name):
+            raise ConfigError(f'{location} has no "{name}".{did_you_mean(name, vars(module))}')
+        return getattr(module, name)
+
+    def _compiled(self, found: Any) -> Graph:
+        try:
+            if callable(found) and not isinstance(found, StateGraph | CompiledStateGraph):
+                found = self._call_factory(found)
+            graph = found.compile() if isinstance(found, StateGraph) else found
+        except BigtoolError:
+            raise
+        except Exception as error:
+            raise ConfigError(secrets.hide(f"The graph can't be built. {located_error(error)}")) from None
+        if not isinstance(graph, CompiledStateGraph):
+            raise ConfigError(
+                f"{self._source} is a {type(graph).__name__}. Give a StateGraph, a compiled one, or a function that "
+                "returns either."
+            )
+        return graph
+
+    def _call_factory(self, factory: Any) -> Any:
+        parameters = inspect.signature(factory).parameters.values()
+        takes_config = any(parameter.default is parameter.empty for parameter in parameters)
+        made = factory({"configurable": {}}) if takes_config else factory()
+
+        async def opened() -> Any:
+            if isinstance(made, AbstractAsyncContextManager):
+                return await self._resources.enter_async_context(made)
+            if isinstance(made, AbstractContextManager):
+                return self._resources.enter_context(made)
+            return await made if inspect.isawaitable(made) else made
+
+        return background.submit("runs", opened()).result()
+
+
+def read_project(path: Path) -> dict[str, OwnGraph]:
+    """The graphs of a langgraph.json. As in Studio, its `env` applies and its local packages can be imported."""
+    try:
+        project = json.loads(read_text(path))
+        graphs = {name: entry if isinstance(entry, str) else entry["path"] for name, entry in project["graphs"].items()}
+    except SourceError as error:
+        raise ConfigError(str(error)) from None
+    except ValueError as error:
+        raise ConfigError(f"{path.name} is not valid JSON: {error}. Correct it and try again.") from None
+    except (KeyError, TypeError, AttributeError):
+        raise ConfigError(f'{path.name} needs "graphs", such as {{"agent": "./agent.py:graph"}}.') from None
+    env = project.get("env") or {}
+    variables = read_env(path.parent / env) if isinstance(env, str) else {name: str(env[name]) for name in env}
+    secrets.remember_named(variables)
+    os.environ.update(variables)
+    for dependency in project.get("dependencies", []):
+        for folder in (path.parent / dependency, path.parent / dependency / "src"):
+            if folder.is_dir() and str(folder.resolve()) not in sys.path:
+                sys.path.append(str(folder.resolve()))
+    return {name: OwnGraph(location, path.parent) for name, location in graphs.items()}

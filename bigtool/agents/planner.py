@@ -1,0 +1,88 @@
+"""The planner: a supervisor writes a plan, gives each step to the tool agent, replans from the results, and answers."""
+
+from typing import Any
+
+from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.graph import END, START, MessagesState, StateGraph
+from pydantic import BaseModel
+
+from bigtool.agents import tool_agent
+from bigtool.agents.agent import Agent, Graph, Parts, as_message
+from bigtool.agents.asking import ask_for, ask_text
+from bigtool.review.gate import Gate
+
+MOST_STEPS = 10  # in a plan, and between two pauses
+EARLIER_MESSAGES = 6
+
+PLAN = "Break the user's request into the fewest steps, each one thing that a single tool can do."
+REPLAN = "Given the results so far, list only the steps that remain. List none if the request can now be answered."
+ANSWER = "Answer the user's request from these results."
+
+
+class Planning(MessagesState):
+    plan: list[str]  # the steps that remain
+    results: list[str]
+
+
+class Plan(BaseModel):
+    """The steps still to take, in order."""
+
+    steps: list[str]
+
+
+def build(parts: Parts) -> Graph:
+    worker = tool_agent.build(parts)
+
+    async def plan(state: Planning) -> dict[str, Any]:
+        return {"plan": (await ask_for(parts, Plan, PLAN, _briefing(state))).steps[:MOST_STEPS]}
+
+    async def execute(state: Planning) -> dict[str, Any]:
+        step, *rest = state["plan"]
+        # The step comes last and alone, since the worker searches the catalog with its last message.
+        known = [HumanMessage("Results so far:\n" + "\n".join(state["results"]))] if state["results"] else []
+        worked = await worker.ainvoke({"messages": [*known, HumanMessage(step)]})
+        return {"plan": rest, "results": [*state["results"], f"{step}: {worked['messages'][-1].text}"]}
+
+    async def replan(state: Planning) -> dict[str, Any]:
+        steps = (await ask_for(parts, Plan, REPLAN, _briefing(state))).steps[:MOST_STEPS]
+        if steps and len(state["results"]) % MOST_STEPS == 0:
+            Gate.current().pause(f"The planner has taken {len(state['results'])} steps. Continue to let it go on.")
+        return {"plan": steps}
+
+    async def answer(state: Planning) -> dict[str, Any]:
+        return {"messages": [AIMessage(await ask_text(parts, ANSWER, _briefing(state)))]}
+
+    def has_steps(state: Planning) -> bool:
+        return bool(state["plan"])
+
+    builder = StateGraph(Planning)
+    for node in (plan, execute, replan, answer):
+        builder.add_node(node)
+    builder.add_edge(START, "plan")
+    builder.add_conditional_edges("plan", has_steps, {True: "execute", False: "answer"})
+    builder.add_edge("execute", "replan")
+    builder.add_conditional_edges("replan", has_steps, {True: "execute", False: "answer"})
+    builder.add_edge("answer", END)
+    return builder.compile()
+
+
+def _briefing(state: Planning) -> str:
+    *earlier, request = state["messages"][-EARLIER_MESSAGES:]
+    sections: dict[str, list[str]] = {
+        "Earlier conversation": [f"{message.type}: {message.text}" for message in earlier],
+        "Request": [request.text],
+        "Results so far": state["results"],
+        "Steps that were planned next": state["plan"],
+    }
+    return "\n\n".join("\n".join([f"{heading}:", *lines]) for heading, lines in sections.items() if lines)
+
+
+AGENT = Agent(
+    "planner",
+    "Planner",
+    "Writes a plan that you can edit, then hands each step to the tool agent.",
+    build,
+    start=lambda text: {**as_message(text), "plan": [], "results": []},
+    needs_model=True,
+    pause_after=("plan",),
+)

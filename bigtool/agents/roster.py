@@ -1,0 +1,97 @@
+"""Every agent that a new thread can pick, and its graph."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+from bigtool.agents import counter, essay, planner, tool_agent
+from bigtool.agents.agent import Agent, Graph, Parts
+from bigtool.agents.own_graphs import OwnGraph, read_project
+from bigtool.catalog.catalog import Catalog
+from bigtool.errors import ConfigError, NotFound
+from bigtool.models.choice import NO_MODEL, Models
+from bigtool.settings import Settings
+from bigtool.storage.threads import WhatIf
+from bigtool.text import did_you_mean
+
+DEFAULT = tool_agent.AGENT.name
+SHIPPED = {agent.name: agent for agent in (tool_agent.AGENT, essay.AGENT, planner.AGENT, counter.AGENT)}
+PROJECT_FILE = "langgraph.json"
+GRAPHS_VARIABLE = "BIGTOOL_GRAPHS"  # what --graph sets: one location a line
+NO_DRY_RUN = "We can't keep your own graph's nodes from acting, so it has no dry run. Use breakpoints."
+
+
+class Roster:
+    def __init__(self, settings: Settings, catalog: Catalog, models: Models) -> None:
+        self._settings = settings
+        self._catalog = catalog
+        self._models = models
+        self._own: dict[str, OwnGraph] = {}
+        self._built: dict[tuple[str, str], Graph] = {}
+        self._loading = threading.RLock()
+        self.reload()
+
+    def reload(self) -> None:
+        """Graphs are built again from the present code, model and settings."""
+        if (self._settings.folder / PROJECT_FILE).is_file():
+            self.add_location(str(self._settings.folder / PROJECT_FILE))
+        for name, location in self._settings.file.graphs.items():
+            self.add(name, OwnGraph(location, self._settings.folder))
+        for location in self._settings.env.get(GRAPHS_VARIABLE, "").splitlines():
+            self.add_location(location)
+        for own in self._own.values():
+            own.forget()
+        self.rebuild()
+
+    def rebuild(self) -> None:
+        self._built = {}
+
+    def add(self, name: str, graph: Any) -> None:
+        if name in SHIPPED and not isinstance(graph, OwnGraph):
+            raise ConfigError(f'"{name}" is the name of a shipped agent. Give your graph another.')
+        # A file that was written for Studio can't know our names.
+        self._own[f"my {name}" if name in SHIPPED else name] = (
+            graph if isinstance(graph, OwnGraph) else OwnGraph(graph, self._settings.folder)
+        )
+
+    def add_location(self, location: str) -> None:
+        """Add "file.py:graph" under the file's name, or every graph of a langgraph.json."""
+        if location.lower().endswith(".json"):
+            graphs = read_project(Path(location).absolute())
+        else:
+            file, _, variable = location.rpartition(":")
+            stem = Path(file).stem if file.endswith(".py") else file
+            graphs = {stem if variable == "graph" else f"{stem}.{variable}": OwnGraph(location, Path.cwd())}
+        for name, graph in graphs.items():
+            self.add(name, graph)
+
+    def all(self) -> list[Agent]:
+        return [self.get(name) for name in (*SHIPPED, *self._own)]
+
+    def get(self, name: str) -> Agent:
+        if own := self._own.get(name):
+            return Agent(name, name, "Your own graph.", lambda parts: own.load(), shipped=False)
+        if name not in SHIPPED:
+            known = [*SHIPPED, *self._own]
+            raise NotFound(f'There is no agent "{name}".{did_you_mean(name, known)} Add your own with bigtool --graph.')
+        return SHIPPED[name]
+
+    def graph(self, name: str, what_if: WhatIf) -> Graph:
+        with self._loading:
+            if own := self._own.get(name):
+                return own.load()
+            key, built = (name, repr(what_if)), self._built
+            if key not in built:
+                model, limits = self._models.get(what_if.model), self._settings.file.limits
+                parts = Parts(model, self.setup(what_if)["system_prompt"], self._catalog, limits, what_if.tools)
+                built[key] = self.get(name).build(parts)
+            return built[key]
+
+    def shape(self, name: str) -> Graph:
+        """The graph for reading and updating state, which must work even when the model's settings are wrong."""
+        return self.graph(name, WhatIf(model=NO_MODEL))
+
+    def setup(self, what_if: WhatIf) -> dict[str, str]:
+        """What a step records, so that its request can be rebuilt."""
+        prompt = self._settings.file.model.system_prompt if what_if.system_prompt is None else what_if.system_prompt
+        return {"model": what_if.model or self._models.name or NO_MODEL, "system_prompt": prompt}

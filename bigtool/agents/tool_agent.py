@@ -1,0 +1,49 @@
+"""The app's own agent: create_agent over the catalog, with the gate on."""
+
+from collections.abc import Iterator, Mapping
+
+from bigtool.agents.agent import Agent, Graph, Parts
+from bigtool.agents.no_model import NoModel
+from bigtool.catalog.tool import Tool
+from bigtool.graph import create_agent
+from bigtool.loop.retriever import Ranking
+
+NEAR_MISSES = 3
+
+
+class CatalogRegistry(Mapping[str, Tool]):
+    """The catalog as it is at each moment, or the part of it that a branch is limited to."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    def __getitem__(self, tool_id: str) -> Tool:
+        only, tool = self._parts.only_tools, self._parts.catalog.get(tool_id)
+        if tool is None or (only is not None and tool_id not in only):
+            raise KeyError(tool_id)
+        return tool
+
+    def __iter__(self) -> Iterator[str]:
+        return (tool.id for tool in self._parts.catalog.tools() if tool.id in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def build(parts: Parts) -> Graph:
+    def retrieve_tools(query: str) -> list[str]:
+        """Search the catalog for more tools. Describe in a few words what the tool should do."""
+        wanted = parts.limits.tools_per_search
+        scores = [(hit.tool.id, round(hit.score, 2)) for hit in parts.catalog.search(query, wanted + NEAR_MISSES)]
+        return Ranking(dict(scores[:wanted]), dict(scores[wanted:]))
+
+    registry = CatalogRegistry(parts)
+    model = parts.model or NoModel(
+        best_tool=lambda text: next(filter(None, map(registry.get, retrieve_tools(text))), None)
+    )
+    return create_agent(
+        model, registry, retrieve_tools_function=retrieve_tools, system_prompt=parts.system_prompt, gate=True
+    ).compile()
+
+
+AGENT = Agent("tools", "Tool agent", "Finds tools in the catalog, and asks before any of them runs.", build)

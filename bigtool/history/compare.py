@@ -1,0 +1,69 @@
+"""Two branches side by side from where they part, and what one step changed."""
+
+import re
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import takewhile
+from typing import Any
+
+from bigtool.history.transcript import Line, message_lines, value_lines
+from bigtool.history.writer import messages_in
+
+MOST_WORDS_COMPARED = 4_000  # past this, texts differ as wholes: the comparison takes quadratic time
+
+Words = list[tuple[str, bool]]  # runs of text, and whether each is changed
+
+
+@dataclass(frozen=True)
+class Difference:
+    label: str
+    left: str | None  # None where a side has no such line
+    right: str | None
+
+    @property
+    def words(self) -> tuple[Words, Words]:
+        return word_changes(self.left or "", self.right or "")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    parted_at: str | None  # the last step that both have
+    rows: list[Difference]
+    tokens: tuple[int, int]  # used since then
+    seconds: tuple[float, float]
+
+
+def differences(left: dict[str, Any], right: dict[str, Any]) -> list[Difference]:
+    """Two states: their messages from the first that differs, then the other keys that differ."""
+    ours, theirs = messages_in(left), messages_in(right)
+    shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(ours, theirs, strict=False)))
+    one, other = ([line for message in side[shared:] for line in message_lines(message)] for side in (ours, theirs))
+    before, after = ({line.label: line.text for line in value_lines(side)} for side in (left, right))
+    keys = [key for key in before | after if before.get(key) != after.get(key)]
+    return _aligned(one, other) + [Difference(key, before.get(key), after.get(key)) for key in keys]
+
+
+def word_changes(left: str, right: str) -> tuple[Words, Words]:
+    one, other = (re.findall(r"\w+\s*|\W", text) for text in (left, right))
+    if max(len(one), len(other)) > MOST_WORDS_COMPARED:
+        return [(left, left != right)], [(right, left != right)]
+    opcodes = SequenceMatcher(None, [*map(str.strip, one)], [*map(str.strip, other)], len(one) > 1000).get_opcodes()
+    return (
+        [("".join(one[start:end]), tag != "equal") for tag, start, end, _, _ in opcodes if start < end],
+        [("".join(other[start:end]), tag != "equal") for tag, _, _, start, end in opcodes if start < end],
+    )
+
+
+def _aligned(one: list[Line], other: list[Line]) -> list[Difference]:
+    """Like beside like: calls beside calls, and a result beside a result or an error."""
+    our_kinds, their_kinds = ([line.label.replace("Error", "Result") for line in side] for side in (one, other))
+    rows = []
+    for tag, start, end, other_start, other_end in SequenceMatcher(None, our_kinds, their_kinds, False).get_opcodes():
+        left, right = one[start:end], other[other_start:other_end]
+        if tag == "equal":
+            for ours, theirs in zip(left, right, strict=True):
+                rows.append(Difference(" / ".join(dict.fromkeys([ours.label, theirs.label])), ours.text, theirs.text))
+        else:
+            rows += [Difference(line.label, line.text, None) for line in left]
+            rows += [Difference(line.label, None, line.text) for line in right]
+    return rows

@@ -1,0 +1,143 @@
+"""Checking an edit of the state, and working out what it leads to, before anything is recorded."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, get_type_hints
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, messages_from_dict
+from langchain_core.messages.utils import convert_to_messages
+from langgraph.channels import BinaryOperatorAggregate
+from langgraph.channels.delta import DeltaChannel
+from langgraph.graph import START, add_messages
+from langgraph.types import Command, Overwrite
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+
+from bigtool import background
+from bigtool.agents.agent import Graph
+from bigtool.errors import InvalidInput
+from bigtool.history.step import on, snapshot
+from bigtool.history.writer import messages_in
+from bigtool.loop.conversation import repaired, unanswered
+from bigtool.review.marks import marked
+from bigtool.storage.checkpoints import Draft, address
+from bigtool.storage.internals import is_state
+from bigtool.text import did_you_mean, error_text, one_line
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What an edit would do."""
+
+    values: dict[str, Any]
+    as_node: str
+    next: tuple[str, ...]
+    repairs: list[str]
+    update: Any  # as update_state takes it
+
+
+def preview_edit(
+    graph: Graph, draft: Draft, values: Mapping[str, Any], as_node: str | None, *, replace: bool, written_by: str | None
+) -> Preview:
+    """`written_by` is the node that made the step; None leaves the choice to the tool agent's last message."""
+    before = snapshot(graph, draft)
+    if not isinstance(values, Mapping):
+        raise InvalidInput('An edit maps state keys to values, such as {"messages": [...]}.')
+    messages, repairs = messages_in(before.values), list[str]()
+    update = {}
+    for key, value in values.items():
+        if key == "messages" and (messages or written_by is None):
+            messages, repairs = repaired(_edited_messages(messages, value, replace))
+            update[key] = _replacing(graph, key, messages)
+        else:
+            update[key] = checked_value(graph, key, value, replace)
+    node = as_node or written_by or _author_of(messages)
+    if node not in graph.nodes:
+        raise InvalidInput(f'The graph has no node "{node}".{did_you_mean(str(node), graph.nodes)}')
+    # A node that routes by returning a Command leaves no edge to follow, so the step's own way on is kept.
+    written = (
+        Command(update=update, goto=list(before.next)) if as_node is None and _has_no_edges(graph, node) else update
+    )
+    try:
+        background.submit("runs", on(graph, draft).aupdate_state(address(draft.thread_id), written, node)).result()
+        after = on(graph, draft).get_state(address(draft.thread_id))
+    except Exception as error:
+        raise InvalidInput(f"The graph can't take this edit: {one_line(error_text(error), 300)}") from None
+    if (waiting := unanswered(messages)) and after.next in ((), ("agent",)) and (written_by is None or not after.next):
+        raise InvalidInput(
+            f"Written as {node}, this edit would leave the call to {waiting[0]['name']} unanswered. "
+            "Give it a result, delete it, or let the node be chosen for you."
+        )
+    return Preview(after.values, node, after.next, repairs, written)
+
+
+def state_keys(graph: Graph) -> list[str]:
+    return [channel for channel in graph.channels if is_state(channel)]
+
+
+def has_reducer(graph: Graph, key: str) -> bool:
+    return isinstance(graph.channels[key], BinaryOperatorAggregate | DeltaChannel)
+
+
+def _replacing(graph: Graph, key: str, value: Any) -> Any:
+    return Overwrite(value) if has_reducer(graph, key) else value
+
+
+def checked_value(graph: Graph, key: str, value: Any, replace: bool) -> Any:
+    if key not in state_keys(graph):
+        raise InvalidInput(f'The state has no key "{key}".{did_you_mean(str(key), state_keys(graph))}')
+    if isinstance(value, Overwrite):
+        value, replace = value.value, True
+    if has_reducer(graph, key) and not replace:
+        return value  # a reducer may take another type than it keeps
+    return _replacing(graph, key, _as_declared(graph, key, value))
+
+
+def _as_declared(graph: Graph, key: str, value: Any) -> Any:
+    """The value in the type that the state declares, so that JSON can stand for a model or a dataclass."""
+    try:
+        return TypeAdapter(get_type_hints(graph.builder.state_schema).get(key, Any)).validate_python(value)
+    except ValidationError as error:
+        raise InvalidInput(f"{key}: {error.errors()[0]['msg']}. Correct it.") from None
+    except (PydanticUserError, NameError):  # a type that can't be checked
+        return value
+
+
+def _edited_messages(before: list[BaseMessage], value: Any, replace: bool) -> list[BaseMessage]:
+    if isinstance(value, Overwrite):
+        value, replace = value.value, True
+    try:
+        given: list[Any] = [_as_message(item) for item in (value if isinstance(value, list) else [value])]
+        kept: list[Any] = [] if replace else before
+        merged: Any = add_messages(kept, given)
+    except Exception as error:
+        raise InvalidInput(f"Those are not valid messages: {one_line(error_text(error), 300)}") from None
+    originals = {message.id: message for message in before}
+    return [message if message == originals.get(message.id) else _as_edited(message) for message in merged]
+
+
+def _as_message(item: Any) -> BaseMessage:
+    if isinstance(item, dict) and item.get("type") in ("human", "ai", "tool", "system"):
+        return messages_from_dict([{"type": item["type"], "data": item}])[0]
+    return convert_to_messages([item])[0]
+
+
+def _as_edited(message: BaseMessage) -> BaseMessage:
+    """A result that a person wrote is a mock, wherever it shows."""
+    if isinstance(message, ToolMessage):
+        unmarked = message.model_copy(update={"response_metadata": {}})
+        return marked(unmarked, edited=True, decision="mock")
+    return marked(message, edited=True)
+
+
+def _author_of(messages: list[BaseMessage]) -> str:
+    if not messages:
+        return "agent"  # with nothing to answer, nothing runs next
+    if unanswered(messages) or isinstance(messages[-1], AIMessage):
+        return "agent"
+    return START if isinstance(messages[-1], HumanMessage) else "tools"
+
+
+def _has_no_edges(graph: Graph, node: str) -> bool:
+    builder = graph.builder
+    joins = any(node in starts for starts, _ in builder.waiting_edges)
+    return not (joins or builder.branches.get(node) or any(start == node for start, _ in builder.edges))

@@ -1,0 +1,87 @@
+"""A branch as a file: JSON, Markdown, or a pytest file that holds its recording."""
+
+import json
+import pprint
+import re
+from typing import Any, Literal
+
+from bigtool import secrets
+from bigtool.history.step import Step
+from bigtool.history.transcript import message_lines, value_lines
+from bigtool.storage.threads import Branch, ThreadInfo
+from bigtool.text import to_json
+
+Format = Literal["pytest", "markdown", "json"]
+RECORDING_FORMAT = 1
+
+_TEST_FILE = '''"""A bigtool branch, kept as a test. It never executes a tool.
+
+Run it from the folder of your bigtool.toml, or set SETTINGS to that file's path.
+"""
+
+import pytest
+
+from bigtool.testing import Recording
+
+SETTINGS = None
+
+
+@pytest.fixture(scope="module")
+def recording():
+    with Recording.open(RECORDING, SETTINGS) as opened:
+        yield opened
+
+
+def test_the_catalog_still_finds_the_tools(recording):
+    recording.check_tools_are_found()
+
+
+def test_the_tools_still_accept_the_arguments(recording):
+    recording.check_arguments_are_accepted()
+
+
+def test_the_model_makes_the_same_calls(recording):
+    if not recording.has_model:
+        pytest.skip("No model is configured.")
+    recording.check_model_makes_same_calls()
+
+
+RECORDING = {recording}
+'''
+
+
+def export(thread: ThreadInfo, branch: Branch, head: Step, format: Format) -> str:
+    if format == "markdown":
+        return secrets.hide(_markdown(thread, branch, head))
+    recording = {
+        "format": RECORDING_FORMAT,
+        "title": thread.title,
+        "agent": thread.agent,
+        "branch": branch.name,
+        "what_if": vars(branch.what_if),
+        "status": head.status,
+        "values": head.values,
+    }
+    # Through JSON, so that the test file holds nothing but literals.
+    plain = secrets.hide(json.loads(to_json(recording), parse_constant=str))
+    if format == "json":
+        return json.dumps(plain, indent=2) + "\n"
+    plain["values"]["messages"] = [_without_empty_fields(message) for message in plain["values"]["messages"]]
+    return _TEST_FILE.format(recording=pprint.pformat(plain, width=110, sort_dicts=False))
+
+
+def _without_empty_fields(message: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in message.items() if (value and key != "artifact") or key == "content"}
+
+
+def _markdown(thread: ThreadInfo, branch: Branch, head: Step) -> str:
+    lines = [line for message in head.messages for line in message_lines(message)] + value_lines(head.values)
+    parts = [f"# {_escaped(thread.title)}", f"Branch {_escaped(branch.name)}, {head.status}."]
+    for line in lines:
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", line.text))])
+        parts.append(f"**{_escaped(line.label)}**\n\n{fence}text\n{line.text}\n{fence}")
+    return "\n\n".join(parts) + "\n"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>!#&|~$])", r"\\\1", text)

@@ -1,0 +1,55 @@
+"""A state as lines that a person reads: what comparisons and the Markdown export are made of."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+
+from bigtool.history.writer import messages_in
+from bigtool.loop.conversation import calls_of
+from bigtool.review.marks import marks
+from bigtool.text import call_text, to_json
+
+_DECISIONS = {"approve": "Approved", "deny": "Denied", "mock": "Mocked", "reuse": "Recorded result reused"}
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    text: str
+
+
+def message_lines(message: BaseMessage) -> list[Line]:
+    lines = []
+    if search := marks(message).get("search"):
+        lines.append(Line("Tools found", ", ".join(search["found"]) or "none"))
+    if isinstance(message, ToolMessage):
+        return lines or _result_lines(message)
+    if message.text:
+        label = "You" if isinstance(message, HumanMessage) else "Answer" if isinstance(message, AIMessage) else "System"
+        lines.append(Line(label, message.text))
+    return lines + [Line("Call", call_text(call["name"], call["args"])) for call in calls_of(message)]
+
+
+def decision_text(result: BaseMessage) -> str | None:
+    notes = marks(result)
+    if "decision" not in notes:
+        return None
+    who = f"the rule: {notes['rule']}" if "rule" in notes else notes.get("by")
+    edited = f", edited to {call_text(notes['ran']['name'], notes['ran']['args'])}" if "ran" in notes else ""
+    return _DECISIONS[notes["decision"]] + (f" by {who}" if who else "") + edited
+
+
+def value_lines(values: dict[str, Any]) -> list[Line]:
+    """Everything in the state but its messages."""
+    return [
+        Line(key, value if isinstance(value, str) else to_json(value, indent=2))
+        for key, value in values.items()
+        if key != "messages" or (value and not messages_in(values))
+    ]
+
+
+def _result_lines(result: ToolMessage) -> list[Line]:
+    decision = decision_text(result)
+    line = Line("Error" if result.status == "error" else "Result", result.text)
+    return [Line("Decision", decision), line] if decision else [line]

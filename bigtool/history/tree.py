@@ -1,0 +1,70 @@
+"""A thread's steps as a tree, read from their index alone."""
+
+from dataclasses import dataclass
+
+from bigtool.errors import NotFound
+from bigtool.storage.lists import EMPTY
+from bigtool.storage.steps import StepInfo
+from bigtool.storage.threads import Branch
+
+
+@dataclass(frozen=True)
+class Siblings:
+    """The versions of one message: a branch for each, and which of them is in view."""
+
+    branch_ids: list[str]
+    position: int
+
+
+class Tree:
+    def __init__(self, steps: list[StepInfo], links: dict[str, str]) -> None:
+        self._steps = {step.id: step for step in steps}
+        self._links = links
+
+    def path(self, step_id: str | None) -> list[StepInfo]:
+        """From the first step to this one."""
+        if step_id and step_id not in self._steps:
+            raise NotFound(f'This thread has no step "{step_id}". Take an id from its timeline.')
+        path = []
+        while step_id:
+            path.append(self._steps[step_id])
+            step_id = path[-1].parent_id
+        return path[::-1]
+
+    def from_here_on(self, step_id: str) -> set[str]:
+        """A step and everything that grew from it."""
+        found = {step_id}
+        for step in self._steps.values():
+            if step.parent_id in found:
+                found.add(step.id)
+        return found
+
+    def step_that_added(self, head_id: str, index: int) -> StepInfo:
+        """The first step, on the way to a head, that had the head's messages up to an index."""
+        enough = set(self._prefixes(head_id)[index:])
+        return next(step for step in self.path(head_id) if not step.namespace and step.messages in enough)
+
+    def siblings(self, branch: Branch, branches: list[Branch]) -> dict[int, Siblings]:
+        """By message index, wherever another branch has the same messages before it and another one there."""
+        mine = self._prefixes(branch.head_id)
+        others = [(other.id, self._prefixes(other.head_id)) for other in branches]
+        found = {}
+        for index, digest in enumerate(mine):
+            versions = {
+                prefixes[index]: branch_id
+                for branch_id, prefixes in others
+                if len(prefixes) > index and self._links[prefixes[index]] == self._links[digest]
+            }
+            if len(versions) > 1:
+                found[index] = Siblings(list((versions | {digest: branch.id}).values()), list(versions).index(digest))
+        return found
+
+    def _prefixes(self, head_id: str | None) -> list[str]:
+        """For each message at a step, the digest of the list that ends with it."""
+        outer = [step for step in self.path(head_id) if not step.namespace]
+        digest = (outer[-1].messages if outer else None) or EMPTY
+        digests = []
+        while digest != EMPTY:
+            digests.append(digest)
+            digest = self._links[digest]
+        return digests[::-1]

@@ -1,0 +1,117 @@
+"""The checkpointer of one run. Each checkpoint becomes the next step of the run's branch."""
+
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata, CheckpointTuple
+
+from bigtool import secrets
+from bigtool.history.summaries import Label, describe
+from bigtool.storage.checkpoints import BranchReader, address
+from bigtool.storage.database import Database
+from bigtool.storage.internals import ERROR, TASKS, is_state
+from bigtool.storage.leases import Lease, LeaseLost
+from bigtool.text import error_text
+
+
+@dataclass(frozen=True)
+class _Before:
+    """Enough of a checkpoint to tell what the next one changed."""
+
+    versions_seen: dict[str, ChannelVersions]
+    sent_to: list[str]
+    message_count: int
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint) -> "_Before":
+        values = checkpoint["channel_values"]
+        return cls(
+            {node: dict(seen) for node, seen in checkpoint["versions_seen"].items()},
+            [send.node for send in values.get(TASKS, [])],
+            len(messages_in(values)),
+        )
+
+
+def messages_in(values: dict[str, Any]) -> list[BaseMessage]:
+    messages = values.get("messages")
+    return [message for message in messages if isinstance(message, BaseMessage)] if type(messages) is list else []
+
+
+class BranchWriter(BranchReader):
+    def __init__(self, database: Database, lease: Lease, head_id: str | None, setup: dict[str, str]) -> None:
+        super().__init__(database, lease.thread_id, head_id)
+        self.label: Label | None = None  # names the next step, where a person makes it rather than a node
+        self._lease = lease
+        self._setup = setup
+        self._before: dict[str, _Before] = {}
+        self._since = time.time()
+        self._one_at_a_time = threading.Lock()  # subgraphs may run side by side
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        saved = super().get_tuple(config)
+        if saved:
+            self._before[saved.checkpoint["id"]] = _Before.of(saved.checkpoint)
+        return saved
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        namespace = config["configurable"].get("checkpoint_ns", "")
+        # A bare address, since the saver would copy the rest of the config into the checkpoint.
+        parent_id = config["configurable"].get("checkpoint_id")
+        parent = address(self.thread_id, namespace, parent_id)
+        with self._one_at_a_time:
+            packed = self.pack(checkpoint["channel_values"])
+            here = self.database.checkpoints.put(
+                parent, {**checkpoint, "channel_values": packed}, metadata, new_versions
+            )
+            before = self._before.get(parent_id or "", _Before({}, [], 0))
+            self._append_step(namespace, before, checkpoint, new_versions, packed.get("messages", {}).get("list"))
+        return here
+
+    def put_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        safe = [(channel, secrets.hide(error_text(value)) if channel == ERROR else value) for channel, value in writes]
+        self.database.checkpoints.put_writes(config, safe, task_id, task_path)
+
+    def _append_step(
+        self, namespace: str, before: _Before, checkpoint: Checkpoint, changed: ChannelVersions, digest: str | None
+    ) -> None:
+        ran = [node for node, seen in checkpoint["versions_seen"].items() if seen != before.versions_seen.get(node, {})]
+        nodes = [node for node in dict.fromkeys(ran + before.sent_to) if is_state(node)]
+        added = [] if self.label else messages_in(checkpoint["channel_values"])[before.message_count :]
+        label = self.label or describe(nodes, added, [channel for channel in changed if is_state(channel)])
+        replies = [message for message in added if isinstance(message, AIMessage)]
+        setup = self.lists.save([self._setup]) if replies and self._setup else None
+        now = time.time()
+        with self.database.transaction():
+            if not self.database.update("branches", self._lease.where, head_id=checkpoint["id"]):
+                raise LeaseLost
+            self.database.insert(
+                "steps",
+                id=checkpoint["id"],
+                thread_id=self.thread_id,
+                parent_id=self.head_id,
+                branch_id=self._lease.branch_id,
+                namespace=namespace,
+                kind=label.kind,
+                node=label.node,
+                summary=label.summary,
+                messages=digest,
+                tokens=sum(reply.usage_metadata["total_tokens"] for reply in replies if reply.usage_metadata),
+                seconds=now - self._since,
+                setup=setup,
+                created_at=now,
+            )
+        self.head_id, self.label, self._since = checkpoint["id"], None, now
+        self._before[checkpoint["id"]] = _Before.of(checkpoint)

@@ -1,0 +1,1 @@
+"""The parts of the tool agent that graph.py wires together."""

@@ -1,0 +1,57 @@
+"""Keeping a conversation valid: every call is followed by exactly one result."""
+
+from collections.abc import Iterator, Sequence
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
+
+NOT_RUN = "This call did not run."
+
+
+def calls_of(message: BaseMessage) -> list[ToolCall]:
+    """Calls whose arguments can't be read need a result too; here they have no arguments."""
+    if not isinstance(message, AIMessage):
+        return []
+    unreadable = [ToolCall(name=call["name"] or "", args={}, id=call["id"]) for call in message.invalid_tool_calls]
+    return [*message.tool_calls, *unreadable]
+
+
+def exchanges(messages: Sequence[BaseMessage]) -> Iterator[list[BaseMessage]]:
+    """From the end backwards: each message with the results that follow it."""
+    end = len(messages)
+    for index in reversed(range(len(messages))):
+        if index == 0 or not isinstance(messages[index], ToolMessage):
+            yield list(messages[index:end])
+            end = index
+
+
+def unanswered(messages: Sequence[BaseMessage]) -> list[ToolCall]:
+    """The calls at the end of the conversation that have no result yet."""
+    last = next(exchanges(messages), [])
+    answered = {message.tool_call_id for message in last if isinstance(message, ToolMessage)}
+    return [call for call in calls_of(last[0]) if call["id"] not in answered] if last else []
+
+
+def this_turn(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """From the user's last message on."""
+    start = next((at for at in reversed(range(len(messages))) if isinstance(messages[at], HumanMessage)), 0)
+    return list(messages[start:])
+
+
+def refusal(call: ToolCall, why: str) -> ToolMessage:
+    return ToolMessage(why, tool_call_id=call["id"], name=call["name"], status="error")
+
+
+def repaired(messages: Sequence[BaseMessage]) -> tuple[list[BaseMessage], list[str]]:
+    """A valid conversation, and what it took. Calls at the very end may still wait for their results."""
+    valid: list[BaseMessage] = []
+    repairs = []
+    for message in messages:
+        if not isinstance(message, ToolMessage):
+            for call in unanswered(valid):
+                valid.append(refusal(call, NOT_RUN))
+                repairs.append(f"The call to {call['name']} had no result, so it is marked as not run.")
+        elif all(call["id"] != message.tool_call_id for call in unanswered(valid)):
+            repairs.append(f"A result of {message.name or 'a tool'} answered no open call, so it is left out.")
+            continue
+        valid.append(message)
+    return valid, repairs

@@ -1,0 +1,137 @@
+"""The agent's nodes with the gate: likely tools are bound at once, and each call waits for its decision."""
+
+from collections.abc import Iterable, Sequence
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
+from langgraph.types import Overwrite
+
+from bigtool.catalog.schemas import argument_problems, for_model
+from bigtool.catalog.sources.python import as_tool
+from bigtool.catalog.tool import Arguments, Tool
+from bigtool.loop.conversation import calls_of, exchanges, refusal, this_turn, unanswered
+from bigtool.loop.reply import UNREADABLE, ReplyWatcher, not_offered, unreadable_ids
+from bigtool.loop.request import request_messages
+from bigtool.loop.retriever import Ranking, Retriever
+from bigtool.loop.state import MOST_BOUND, Registry, State, Update
+from bigtool.review.calls import Card, Proposal
+from bigtool.review.gate import Gate
+from bigtool.review.marks import Search, marked, marks
+from bigtool.text import as_text, problems_text
+
+MOST_DENIALS = 2  # of one call in one turn; then it is refused without asking, and the run stops
+REPEATED = "This exact call has been denied twice, so it was refused. Don't make it again."
+
+
+class GatedNodes:
+    def __init__(self, llm: BaseChatModel, registry: Registry, retriever: Retriever, system_prompt: str | None) -> None:
+        self._llm = llm
+        self._registry = registry
+        self._retriever = retriever
+        self._system_prompt = system_prompt
+        self.select_tools = self.tools
+
+    async def agent(self, state: State) -> Update:
+        messages, limits = state["messages"], Gate.current().limits
+        search = None
+        if messages and isinstance(messages[-1], HumanMessage):
+            query = {"query": messages[-1].text}
+            search = None if self._retriever.problem(query) else await self._search(query)
+        selected = _freshened(state["selected_tool_ids"], search["found"] if search else [])
+        bound = self._bound(selected)
+        model = self._llm.bind_tools([*map(for_model, bound), self._retriever.definition])
+        watcher = ReplyWatcher()
+        raw = await model.ainvoke(request_messages(messages, self._system_prompt, limits), watcher.config)
+        reply = marked(watcher.checked(raw, messages), bound=[tool.id for tool in bound])
+        watcher.require_whole(reply)
+        return {
+            "messages": [marked(reply, search=search) if search else reply],
+            "selected_tool_ids": Overwrite(selected),
+        }
+
+    async def tools(self, state: State) -> Update:
+        gate, turn = Gate.current(), this_turn(state["messages"])
+        calls, bound = unanswered(turn), self._bound(state["selected_tool_ids"])
+        checked = {str(call["id"]): self._check(call, turn, bound) for call in calls if not self._retriever.takes(call)}
+        proposals = [proposal for proposal in checked.values() if isinstance(proposal, Proposal)]
+        results = {call_id: refused for call_id, refused in checked.items() if isinstance(refused, ToolMessage)}
+        results |= await gate.review(proposals, self._tool)
+        fresh = [proposal.tool.id for proposal in proposals]
+        for call in filter(self._retriever.takes, calls):
+            results[str(call["id"])] = result = await self._answer_search(call)
+            fresh += marks(result)["search"]["found"] if "search" in marks(result) else []
+
+        replies = sum(isinstance(message, AIMessage) for message in turn)
+        if any(marks(result).get("repeated") for result in results.values()):
+            gate.pause("The model keeps repeating a call that was denied. Tell it what to do instead, or continue.")
+        elif replies and replies % gate.limits.steps_per_turn == 0:
+            gate.pause(f"The model has taken {replies} steps in this turn without an answer. Continue to let it go on.")
+        return {
+            "messages": [results[str(call["id"])] for call in calls],
+            "selected_tool_ids": Overwrite(_freshened(state["selected_tool_ids"], fresh)),
+        }
+
+    def _check(self, call: ToolCall, turn: list[BaseMessage], bound: list[Tool]) -> Proposal | ToolMessage:
+        """The call as it goes to the gate, or the reason that it doesn't."""
+        reply = next(exchanges(turn))[0]
+        tool = tool_named(call["name"], bound)
+        if tool is None:
+            return refusal(call, not_offered(call["name"], self._retriever.name))
+        if call["id"] in unreadable_ids(reply):
+            return refusal(call, UNREADABLE)
+        if (problems := argument_problems(tool.parameters, call["args"])) and not marks(reply).get("draft"):
+            return refusal(call, f"Invalid arguments, so nothing ran: {problems_text(problems)[:500]}. Correct them.")
+        if _times_denied(call, turn) >= MOST_DENIALS:
+            return marked(refusal(call, REPEATED), repeated=True)
+        others = [other.id for other in bound if other is not tool]
+        return Proposal(str(call["id"]), tool, call["args"], Card(alternatives=others))
+
+    async def _answer_search(self, call: ToolCall) -> ToolMessage:
+        if problem := self._retriever.problem(call["args"]):
+            return refusal(call, problem)
+        search = await self._search(call["args"])
+        names = [tool.alias for tool in map(self._tool, search["found"]) if tool]
+        return marked(self._retriever.result(call, names), search=search)
+
+    async def _search(self, args: Arguments) -> Search:
+        ids = await self._retriever.afind(args)
+        ranking = ids if isinstance(ids, Ranking) else Ranking({}, {})
+        found = {tool_id: ranking.scores.get(tool_id) for tool_id in ids if tool_id in self._registry}
+        return {"query": as_text(args.get("query", args)), "found": found, "near": ranking.near}
+
+    def _bound(self, selected: list[str]) -> list[Tool]:
+        """Freshest first, and one for each name."""
+        tools: dict[str, Tool] = {}
+        for tool in map(self._tool, [*Gate.current().always_bound, *reversed(selected)]):
+            if tool and tool.alias != self._retriever.name:
+                tools.setdefault(tool.alias, tool)
+        return list(tools.values())[:MOST_BOUND]
+
+    def _tool(self, tool_id: str) -> Tool | None:
+        entry = self._registry.get(tool_id)
+        return entry if entry is None or isinstance(entry, Tool) else as_tool(tool_id, "graph", entry)
+
+
+def tool_named(name: str, tools: Sequence[Tool]) -> Tool | None:
+    """By the name that the model was given or, failing that, the one that people see."""
+    by_name = {tool.name: tool for tool in reversed(tools)} | {tool.alias: tool for tool in tools}
+    return by_name.get(name)
+
+
+def _freshened(selected: list[str], fresh: Iterable[str]) -> list[str]:
+    """Stalest first, so that the cap drops those."""
+    freshest_first = list(dict.fromkeys([*fresh, *reversed(selected)]))
+    return freshest_first[: Gate.current().limits.bound_tools][::-1]
+
+
+def _times_denied(call: ToolCall, turn: list[BaseMessage]) -> int:
+    times = 0
+    for reply, *results in exchanges(turn):
+        same = {
+            other["id"] for other in calls_of(reply) if (other["name"], other["args"]) == (call["name"], call["args"])
+        }
+        times += any(
+            isinstance(result, ToolMessage) and result.tool_call_id in same and marks(result).get("decision") == "deny"
+            for result in results
+        )
+    return times

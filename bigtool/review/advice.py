@@ -1,0 +1,73 @@
+"""What the audit log says about a rule before it is made: which calls it would have decided, and which to suggest."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from bigtool.catalog.catalog import Catalog
+from bigtool.catalog.tool import Arguments, Tool
+from bigtool.review.audit import Entry
+from bigtool.review.rule import Rule
+
+SUGGEST_AFTER = 3
+DECISIONS = ("approve", "deny", "mock", "reuse")
+
+
+@dataclass(frozen=True)
+class RulePreview:
+    decided: list[Entry]  # past decisions on calls that the rule covers
+    denied: list[Entry]  # those among them that a person denied
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    rule: Rule
+    approvals: int
+
+
+def like_this(args: Arguments) -> dict[str, Any]:
+    """Conditions that hold for exactly these arguments."""
+    return {name: {"equals": value} for name, value in args.items()}
+
+
+def preview(rule: Rule, entries: list[Entry], catalog: Catalog) -> RulePreview:
+    decided = [
+        entry
+        for entry in entries
+        if entry.action in DECISIONS
+        and rule.thread in (None, entry.thread_id)
+        and any(rule.matches(_tool_of(entry, catalog), args or {}) for args in (entry.proposed, entry.final))
+    ]
+    return RulePreview(decided, [entry for entry in decided if entry.action == "deny" and entry.rule is None])
+
+
+def suggestions(entries: list[Entry], catalog: Catalog) -> list[Suggestion]:
+    """For each tool that people keep approving, the narrowest rule for those calls, unless it covers a denied one."""
+    approved: dict[str, list[Arguments]] = defaultdict(list)
+    for entry in entries:
+        if entry.action == "approve" and entry.rule is None and entry.tool_id and entry.final is not None:
+            approved[entry.tool_id].append(entry.final)
+    found = [
+        Suggestion(Rule(effect="allow", tool=tool_id, when=_in_common(calls)), len(calls))
+        for tool_id, calls in approved.items()
+        if len(calls) >= SUGGEST_AFTER and catalog.get(tool_id)
+    ]
+    return [suggestion for suggestion in found if not preview(suggestion.rule, entries, catalog).denied]
+
+
+def _in_common(calls: list[Arguments]) -> dict[str, Any]:
+    when: dict[str, Any] = {}
+    for name in calls[0]:
+        values = [args[name] for args in calls if name in args]
+        if len(values) < len(calls):
+            continue
+        if all(value == values[0] for value in values):
+            when[name] = {"equals": values[0]}
+        elif all(type(value) in (int, float) for value in values):
+            when[name] = {"at_least": min(values), "at_most": max(values)}
+    return when
+
+
+def _tool_of(entry: Entry, catalog: Catalog) -> Tool:
+    tool_id = entry.tool_id or ""
+    return catalog.get(tool_id) or Tool(tool_id, "", tool_id, "", {})

@@ -1,0 +1,116 @@
+"""The audit log. The database refuses to change or delete an entry, so an outcome is a row of its own."""
+
+import csv
+import io
+import json
+import time
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, fields
+from datetime import UTC, datetime
+from typing import Any
+
+from bigtool import secrets
+from bigtool.storage.database import Database, Row, like, slots
+from bigtool.storage.threads import VISIBLE_TO
+from bigtool.text import as_text
+
+RULE = "rule"  # the actor of a decision that a rule made
+DRY_RUN = "dry run"
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int
+    at: str  # ISO 8601, in UTC
+    actor: str
+    action: str  # a decision's kind, or a change such as "rule added"
+    rule: str | None
+    thread_id: str | None
+    step_id: str | None
+    call_id: str | None
+    tool_id: str | None
+    proposed: dict[str, Any] | None
+    final: dict[str, Any] | None
+    detail: str | None
+    outcome: str | None
+    seconds: float | None
+
+
+@dataclass(frozen=True)
+class Usage:
+    approved: int
+    denied: int
+    failed: int
+
+
+class Audit:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, actor: str, action: str, **columns: Any) -> int:
+        row = secrets.hide({"at": time.time(), "actor": actor, "action": action, **columns})
+        sql = f"INSERT INTO audit ({', '.join(row)}) VALUES ({slots(row)}) RETURNING id"
+        return int(self._database.value(sql, *row.values()))
+
+    def add_outcome(self, entry_id: int | None, outcome: str, seconds: float | None = None) -> None:
+        """The first outcome stands."""
+        self._database.execute(
+            "INSERT INTO outcomes VALUES (?, ?, ?) ON CONFLICT DO NOTHING", entry_id, outcome, seconds
+        )
+
+    def entries(self, visible_to: str | None, limit: int | None, **equal: str | None) -> list[Entry]:
+        """Newest first. `tool_id` may hold `*`."""
+        where: list[str] = ["1 = 1"]
+        params: list[Any] = []
+        for column, wanted in equal.items():
+            if wanted and column == "tool_id" and "*" in wanted:
+                where.append("tool_id LIKE ? ESCAPE '!'")
+                params.append(like(wanted))
+            elif wanted:
+                where.append(f"{column} = ?")
+                params.append(wanted)
+        if visible_to:
+            where.append(f"(actor = ? OR thread_id IN (SELECT id FROM threads WHERE {VISIBLE_TO}))")
+            params += [visible_to] * 3
+        rows = self._database.rows(
+            f"""SELECT audit.*, outcome, seconds FROM audit LEFT JOIN outcomes ON audit_id = id
+            WHERE {" AND ".join(where)} ORDER BY id DESC LIMIT ?""",
+            *params,
+            2**62 if limit is None else limit,
+        )
+        return [_entry(row) for row in rows]
+
+    def usage(self, tool_id: str) -> Usage:
+        row = self._database.row(
+            """SELECT COUNT(*) FILTER (WHERE action = 'approve') AS approved,
+                COUNT(*) FILTER (WHERE action = 'deny') AS denied,
+                COUNT(*) FILTER (WHERE outcome IN ('failed', 'uncertain')) AS failed
+            FROM audit LEFT JOIN outcomes ON audit_id = id WHERE tool_id = ?""",
+            tool_id,
+        )
+        return Usage(**(row or {}))
+
+
+def _entry(row: Row) -> Entry:
+    at = datetime.fromtimestamp(row["at"], UTC).isoformat(timespec="milliseconds")
+    arguments = {column: row[column] and json.loads(row[column]) for column in ("proposed", "final")}
+    return Entry(**{**row, **arguments, "at": at})
+
+
+def as_jsonl(entries: Iterable[Entry]) -> str:
+    return "".join(json.dumps(asdict(entry)) + "\n" for entry in entries)
+
+
+def as_csv(entries: Iterable[Entry]) -> str:
+    """With a byte order mark, without which Excel misreads everything but ASCII."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(field.name for field in fields(Entry))
+    writer.writerows(map(_cell, asdict(entry).values()) for entry in entries)
+    return "\ufeff" + text.getvalue()
+
+
+def _cell(value: Any) -> str:
+    text = "" if value is None else as_text(value).encode(errors="replace").decode()
+    is_formula = text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if is_formula else text

@@ -1,0 +1,173 @@
+"""A rule's conditions on arguments. Each is true, false, or None: can't tell, which never lets a call through."""
+
+import math
+import os
+import posixpath
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from bigtool.catalog.tool import Arguments, Schema
+from bigtool.text import did_you_mean, to_json
+
+DEEPEST = 32
+
+Truth = bool | None
+
+
+@dataclass(frozen=True)
+class Condition:
+    path: str  # "customer.address.city", or "items.0.price"
+    test: str
+    operand: Any
+
+    def __str__(self) -> str:
+        return f"{self.path} {_WORDS[self.test]} {to_json(self.operand)}"
+
+    def check(self, args: Arguments, schema: Schema) -> Truth:
+        values = _values_at(args, self.path)
+        if not values:
+            return None if _admits(schema, self.path) else False
+        truths = {_TESTS[self.test](value, self.operand) for value in values}
+        return truths.pop() if len(truths) == 1 else None
+
+
+def all_hold(truths: Iterable[Truth]) -> Truth:
+    found = set(truths)
+    return False if False in found else None if None in found else True
+
+
+def parse_conditions(when: dict[str, Any], parent: str = "") -> list[Condition]:
+    """Raises ValueError for a table that is malformed."""
+    conditions = []
+    for key, value in when.items():
+        path, test = f"{parent}.{key}".lstrip("."), key.lower()
+        if parent and test in _TESTS and (test == "equals" or not isinstance(value, dict)):
+            _check_operand(path, test, value)
+            conditions.append(Condition(parent, test, value))
+        elif not isinstance(value, dict) and parent:
+            raise ValueError(f'when.{parent}: unknown condition "{key}".{did_you_mean(key, _TESTS)}')
+        elif not isinstance(value, dict) or not value:
+            raise ValueError(f"when.{path} needs a condition, such as {{ equals = … }}.")
+        elif path.count(".") >= DEEPEST:
+            raise ValueError(f"when.{key} is nested more than {DEEPEST} deep.")
+        else:
+            conditions += parse_conditions(value, path)
+    return conditions
+
+
+def _check_operand(path: str, test: str, operand: Any) -> None:
+    if test in ("at_most", "at_least") and not _is_number(operand):
+        raise ValueError(f"when.{path} must be a number.")
+    if test == "one_of" and not (isinstance(operand, list) and operand):
+        raise ValueError(f"when.{path} must be a list with at least one value.")
+    if test == "under" and not (isinstance(operand, str) and operand):
+        raise ValueError(f"when.{path} must be a folder, in quotes.")
+    if test == "host" and not (isinstance(operand, str) and _host_of(f"//{operand}") and _is_bare_host(operand)):
+        raise ValueError(f'when.{path} must be a bare host, such as "example.com": no scheme, port, path or *.')
+
+
+def _is_bare_host(text: str) -> bool:
+    return not set(text) & set("/@*?#") and (":" not in text or text.endswith("]"))
+
+
+def _values_at(value: Any, path: str) -> list[Any]:
+    """A key may itself hold a dot, so a path can lead to several values."""
+    if isinstance(value, list):
+        value = {str(index): item for index, item in enumerate(value)}
+    if not isinstance(value, dict):
+        return []
+    found = [value[path]] if path in value else []
+    for key, item in value.items():
+        if path.startswith(f"{key}."):
+            found += _values_at(item, path[len(key) + 1 :])
+    return found
+
+
+def _admits(schema: Any, path: str) -> bool:
+    """False only where the schema lists its parameters, and this is not one."""
+    if not isinstance(schema, dict) or "properties" not in schema:
+        return True
+    if any(schema.get(key) for key in ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref")):
+        return True
+    return any(
+        name == path or (path.startswith(f"{name}.") and _admits(inner, path[len(name) + 1 :]))
+        for name, inner in schema["properties"].items()
+    )
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) is int or (type(value) is float and math.isfinite(value))
+
+
+def _equals(value: Any, wanted: Any) -> Truth:
+    if _is_number(value) and _is_number(wanted):
+        return bool(value == wanted)
+    if type(value) is not type(wanted) or isinstance(value, float):
+        return None
+    if isinstance(value, dict):
+        return value.keys() == wanted.keys() and all_hold(_equals(value[key], wanted[key]) for key in value)
+    if isinstance(value, list):
+        return len(value) == len(wanted) and all_hold(map(_equals, value, wanted))
+    return bool(value == wanted)
+
+
+def _one_of(value: Any, options: list[Any]) -> Truth:
+    truths = {_equals(value, option) for option in options}
+    return True if True in truths else False if False in truths else None
+
+
+def _under(value: Any, folder: str) -> Truth:
+    if not isinstance(value, str) or not value or "\0" in value or (os.sep == "/" and "\\" in value):
+        return None
+    path, root = _parts(value), _parts(folder)
+    if path[: len(root)] == root and ".." not in path[len(root) :] and _anchor(path) == _anchor(root):
+        return True
+    # A path that starts somewhere else might still lead into the folder.
+    return None if _anchor(path) not in ("", _anchor(root)) or ".." in path else False
+
+
+def _parts(path: str) -> list[str]:
+    normal = posixpath.normpath(os.path.normcase(path).replace(os.sep, "/"))
+    if path.startswith("~") and not normal.startswith("~"):  # "~/../x" must not pass for the plain "x"
+        normal = f"../{normal}"
+    return ["/"] * normal.startswith("/") + [part for part in normal.split("/") if part not in ("", ".")]
+
+
+def _anchor(parts: list[str]) -> str:
+    return parts[0] if parts and (parts[0] == "/" or parts[0].startswith("~") or parts[0].endswith(":")) else ""
+
+
+def _host(value: Any, wanted: str) -> Truth:
+    host = _host_of(value) if isinstance(value, str) else None
+    return None if host is None else host == _host_of(f"//{wanted}")
+
+
+def _host_of(url: str) -> str | None:
+    """None where clients might read the URL in different ways."""
+    try:
+        parts = urlsplit(url)
+        if not url.isprintable() or set(parts.netloc) & set("\\% "):
+            return None
+        return (parts.hostname or "").encode("idna").decode().rstrip(".") or None
+    except ValueError:
+        return None
+
+
+_TESTS: dict[str, Callable[[Any, Any], Truth]] = {
+    "equals": _equals,
+    "one_of": _one_of,
+    "at_most": lambda value, limit: value <= limit if _is_number(value) else None,
+    "at_least": lambda value, limit: value >= limit if _is_number(value) else None,
+    "under": _under,
+    "host": _host,
+}
+_WORDS = {
+    "equals": "is",
+    "one_of": "is one of",
+    "at_most": "is at most",
+    "at_least": "is at least",
+    "under": "is under",
+    "host": "has the host",
+}

@@ -1,0 +1,35 @@
+"""What we note on a message for people to see. It travels in response_metadata, which no model is sent."""
+
+from typing import Any, TypedDict, TypeVar, Unpack, cast
+
+from langchain_core.messages import BaseMessage
+
+M = TypeVar("M", bound=BaseMessage)
+
+
+class Search(TypedDict):
+    query: str
+    found: dict[str, float | None]  # tool ids, best first, with scores where the retriever gives them
+    near: dict[str, float]
+
+
+class Marks(TypedDict, total=False):
+    search: Search  # on a search's result, or on the reply that followed the search with a user's message
+    bound: list[str]  # on a reply: the tools that the model was offered
+    draft: bool  # on a reply that no model wrote: its calls go to a card even if incomplete
+    edited: bool  # a person changed this message afterwards
+    decision: str  # on a result: "approve", "deny", "mock" or "reuse"
+    by: str
+    rule: str
+    tool_id: str
+    ran: dict[str, Any]  # the name and args that ran, where a person changed them
+    repeated: bool  # on the refusal of a call that was denied before
+
+
+def marks(message: BaseMessage) -> Marks:
+    return cast(Marks, message.response_metadata.get("bigtool", {}))
+
+
+def marked(message: M, **new: Unpack[Marks]) -> M:
+    metadata = {**message.response_metadata, "bigtool": {**marks(message), **new}}
+    return message.model_copy(update={"response_metadata": metadata})

@@ -1,0 +1,70 @@
+"""Everything that one process holds open, wired together."""
+
+import os
+import sys
+
+from langchain_core.embeddings import Embeddings
+from langchain_core.language_models import BaseChatModel
+
+from bigtool.agents.roster import Roster
+from bigtool.catalog.catalog import Catalog
+from bigtool.catalog.search import default_embedder
+from bigtool.errors import ConfigError
+from bigtool.models.choice import Models
+from bigtool.review.audit import Audit
+from bigtool.review.desk import Desk
+from bigtool.review.ledger import Ledger
+from bigtool.review.rulebook import Rulebook, file_rules
+from bigtool.settings import Settings
+from bigtool.storage.database import Database
+from bigtool.storage.leases import Leases
+from bigtool.storage.sqlite import SqliteDatabase
+from bigtool.storage.steps import Steps
+from bigtool.storage.threads import Threads
+
+
+class Services:
+    def __init__(self, settings: Settings, model: BaseChatModel | None, embeddings: Embeddings | None) -> None:
+        file_rules(settings)  # a malformed rule stops us before any source is launched
+        sys.set_int_max_str_digits(0)  # integers of any size survive
+        for name, value in settings.env.items():
+            if name.startswith(("LANGSMITH_", "LANGCHAIN_")):
+                os.environ.setdefault(name, value)
+        self.settings = settings
+        self.database = open_database(settings)
+        self.threads = Threads(self.database)
+        self.steps = Steps(self.database)
+        self.leases = Leases(self.database)
+        self.audit = Audit(self.database)
+        self.ledger = Ledger(self.database, self.audit)
+        self.models = Models(settings, model)
+        embedder = embeddings or (default_embedder() if settings.file.search.embedder else None)
+        self.catalog = Catalog(settings, self.database, embedder)
+        self.rulebook = Rulebook(settings, self.database, self.catalog, self.audit)
+        self.desk = Desk(settings, self.catalog, self.ledger, self.rulebook)
+        try:
+            self.roster = Roster(settings, self.catalog, self.models)
+        except ConfigError:
+            self.close()
+            raise
+
+    def reload(self) -> None:
+        """Read bigtool.toml and .env again. If they are wrong, nothing changes."""
+        file_rules(Settings(self.settings.path if self.settings.path.exists() else None))
+        self.catalog.reload()  # which reads the settings
+        self.rulebook.reload()
+        self.roster.reload()
+
+    def close(self) -> None:
+        self.catalog.close()
+        self.database.close()
+
+
+def open_database(settings: Settings) -> Database:
+    if settings.database_url is None:
+        return SqliteDatabase(settings.data_dir)
+    try:
+        from bigtool.storage.postgres import PostgresDatabase
+    except ImportError:
+        raise ConfigError('Postgres needs the team extra. In the checkout, run: pip install ".[team]"') from None
+    return PostgresDatabase(settings.database_url)

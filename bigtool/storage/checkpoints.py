@@ -1,0 +1,136 @@
+"""LangGraph's checkpointer, seen from one branch.
+
+To the graph, a thread looks like a straight line that ends at the branch's head, so it never travels in time
+itself: a fork is a fresh copy of a checkpoint, without the answers and writes that the original received.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Sequence
+from secrets import token_hex
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+)
+
+from bigtool.storage.database import Database
+from bigtool.storage.internals import is_state
+from bigtool.storage.lists import Lists
+from bigtool.storage.steps import Steps
+
+
+def address(thread_id: str, namespace: str = "", checkpoint_id: str | None = None) -> RunnableConfig:
+    at = {"checkpoint_id": checkpoint_id} if checkpoint_id else {}
+    return {"configurable": {"thread_id": thread_id, "checkpoint_ns": namespace, **at}}
+
+
+class BranchReader(BaseCheckpointSaver[str]):
+    def __init__(self, database: Database, thread_id: str, head_id: str | None) -> None:
+        super().__init__(serde=database.checkpoints.serde)
+        self.database = database
+        self.thread_id = thread_id
+        self.head_id = head_id
+        self.lists = Lists(database, thread_id)
+
+    def pack(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Lists go to our table. The rest is boxed, because the Postgres saver would turn bare values into JSON."""
+        return {
+            channel: {"list": self.lists.save(value)} if type(value) is list else {"value": value}
+            for channel, value in values.items()
+        }
+
+    def unpack(self, packed: dict[str, Any]) -> dict[str, Any]:
+        return {
+            channel: self.lists.load(box["list"]) if "list" in box else box["value"] for channel, box in packed.items()
+        }
+
+    def nearest(self, namespace: str) -> str | None:
+        """The branch's latest checkpoint in a namespace."""
+        return self.head_id and Steps(self.database).nearest(self.head_id, namespace)
+
+    def values(self, namespace: str) -> dict[str, Any]:
+        """The state in that checkpoint, read without its graph."""
+        saved = self.get_tuple(address(self.thread_id, namespace))
+        stored = saved.checkpoint["channel_values"] if saved else {}
+        return {channel: value for channel, value in stored.items() if is_state(channel)}
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        namespace = config["configurable"].get("checkpoint_ns", "")
+        checkpoint_id = config["configurable"].get("checkpoint_id") or self.nearest(namespace)
+        if checkpoint_id is None:
+            return None
+        saved = self.database.checkpoints.get_tuple(address(self.thread_id, namespace, checkpoint_id))
+        if saved:
+            saved.checkpoint["channel_values"] = self.unpack(saved.checkpoint["channel_values"])
+        return saved
+
+    def list(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> Iterator[CheckpointTuple]:
+        # Read the rows first: the inner saver holds its lock while it yields.
+        for saved in [*self.database.checkpoints.list(config, filter=filter, before=before, limit=limit)]:
+            saved.checkpoint["channel_values"] = self.unpack(saved.checkpoint["channel_values"])
+            yield saved
+
+    def get_next_version(self, current: str | None, channel: None) -> str:
+        # The random part keeps two branches from naming different values alike.
+        return f"{int((current or '0').partition('.')[0]) + 1:09}.{token_hex(6)}"
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return await asyncio.to_thread(self.get_tuple, config)
+
+    async def alist(self, config: RunnableConfig | None, **options: Any) -> AsyncIterator[CheckpointTuple]:
+        for saved in await asyncio.to_thread(lambda: [*self.list(config, **options)]):
+            yield saved
+
+    async def aput(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        return await asyncio.to_thread(self.put, config, checkpoint, metadata, new_versions)
+
+    async def aput_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        await asyncio.to_thread(self.put_writes, config, writes, task_id, task_path)
+
+
+class Draft(BranchReader):
+    """Takes an update and keeps it in memory, so that an edit can be tried before it is made."""
+
+    _written: CheckpointTuple | None = None
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        if self._written and not config["configurable"].get("checkpoint_id"):
+            return self._written
+        return super().get_tuple(config)
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        self.serde.dumps_typed(checkpoint)  # what can't be stored fails here, while nothing is recorded
+        here = address(self.thread_id, "", checkpoint["id"])
+        self._written = CheckpointTuple(here, checkpoint, metadata, config, [])
+        return here
+
+    def put_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        pass

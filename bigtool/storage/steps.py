@@ -1,0 +1,60 @@
+"""The index of a thread's checkpoints: one light row for each, so that the tree is read without opening any."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bigtool.errors import NotFound
+from bigtool.storage.database import Database
+
+Kind = Literal["input", "model", "search", "tools", "node", "edit", "fork", "bookkeeping"]
+
+
+@dataclass(frozen=True, slots=True)
+class StepInfo:
+    number: int  # grows with time, across threads
+    id: str  # the checkpoint's
+    thread_id: str
+    parent_id: str | None  # the step before it on its branch, inside a subgraph or not
+    branch_id: str  # the branch that wrote it
+    namespace: str  # empty outside subgraphs
+    kind: Kind
+    node: str | None  # nodes that ran side by side are joined by ", "
+    summary: str
+    messages: str | None  # the digest of its message list
+    tokens: int
+    seconds: float
+    setup: str | None  # the digest of the model's name and system prompt
+    error: str | None
+    created_at: float
+
+
+class Steps:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, thread_id: str, step_id: str) -> StepInfo:
+        row = self._database.row("SELECT * FROM steps WHERE id = ? AND thread_id = ?", step_id, thread_id)
+        if row is None:
+            raise NotFound(f'This thread has no step "{step_id}". Take an id from its timeline.')
+        return StepInfo(**row)
+
+    def all(self, thread_id: str) -> list[StepInfo]:
+        """Parents come before their children."""
+        rows = self._database.rows("SELECT * FROM steps WHERE thread_id = ? ORDER BY number", thread_id)
+        return [StepInfo(**row) for row in rows]
+
+    def nearest(self, step_id: str, namespace: str) -> str | None:
+        """The step, or its nearest ancestor, that is in a namespace."""
+        found: str | None = self._database.value(
+            """WITH RECURSIVE up AS (
+                SELECT id, parent_id, namespace FROM steps WHERE id = ?
+                UNION ALL
+                SELECT steps.id, steps.parent_id, steps.namespace
+                FROM up JOIN steps ON steps.id = up.parent_id WHERE up.namespace <> ?)
+            SELECT id FROM up WHERE namespace = ?""",
+            *(step_id, namespace, namespace),
+        )
+        return found
+
+    def note_error(self, step_id: str, error: str) -> None:
+        self._database.update("steps", {"id": step_id}, error=error)

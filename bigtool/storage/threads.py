@@ -1,0 +1,184 @@
+"""Threads, who may see them, and their branches."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from secrets import token_hex
+from typing import Any, Literal
+
+from bigtool.errors import NotFound
+from bigtool.storage.database import Database, Row, like
+
+Status = Literal["running", "waiting", "uncertain", "done", "stopped", "failed"]
+
+# A condition on the alias `threads`; it takes a person's name twice.
+VISIBLE_TO = "(threads.owner = ? OR threads.id IN (SELECT thread_id FROM shares WHERE person = ?))"
+
+
+@dataclass(frozen=True)
+class Options:
+    dry_run: bool = False
+    pause_before: list[str] = field(default_factory=list)
+    pause_after: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ThreadInfo:
+    id: str
+    agent: str
+    title: str
+    owner: str
+    branch_id: str  # the branch in use
+    options: Options
+    created_at: float
+    updated_at: float
+    waiting: bool = False
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    """What a branch does differently from the settings."""
+
+    model: str | None = None
+    system_prompt: str | None = None
+    tools: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Branch:
+    id: str
+    thread_id: str
+    name: str
+    head_id: str | None
+    what_if: WhatIf
+    status: Status
+    cause: str | None
+    turn_id: str | None
+    request: str  # the message that began this turn
+    run_id: str | None
+    heartbeat_at: float | None  # None while a run waits for a worker
+    stopping: int
+    live_text: str | None
+    created_at: float
+
+
+def new_id() -> str:
+    return token_hex(8)
+
+
+class Threads:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def create(self, agent: str, owner: str, options: Options, what_if: WhatIf) -> str:
+        thread_id, now = new_id(), time.time()
+        with self._database.transaction():
+            branch = self.add_branch(thread_id, None, what_if, request="")
+            self._database.insert(
+                "threads",
+                id=thread_id,
+                agent=agent,
+                title="",
+                owner=owner,
+                branch_id=branch.id,
+                options=json.dumps(asdict(options)),
+                created_at=now,
+                updated_at=now,
+            )
+        return thread_id
+
+    def get(self, thread_id: str) -> ThreadInfo:
+        row = self._database.row("SELECT * FROM threads WHERE id = ?", thread_id)
+        if row is None:
+            raise no_thread(thread_id)
+        return _thread(row)
+
+    def recent(self, visible_to: str | None, search: str, limit: int) -> list[ThreadInfo]:
+        rows = self._database.rows(
+            f"""SELECT *, EXISTS (
+                SELECT 1 FROM branches WHERE thread_id = threads.id AND status IN ('waiting', 'uncertain')) AS waiting
+            FROM threads WHERE LOWER(title) LIKE ? ESCAPE '!' {f"AND {VISIBLE_TO}" if visible_to else ""}
+            ORDER BY updated_at DESC LIMIT ?""",
+            like(f"*{search.lower()}*"),
+            *([visible_to] * 2 if visible_to else []),
+            limit,
+        )
+        return [_thread(row) for row in rows]
+
+    @contextmanager
+    def locked(self, thread_id: str) -> Iterator[None]:
+        """A transaction that no other change to this thread overlaps, in any process."""
+        with self._database.transaction():
+            if not self._database.update("threads", {"id": thread_id}, updated_at=time.time()):
+                raise no_thread(thread_id)
+            yield
+
+    def update(self, thread_id: str, **columns: Any) -> None:
+        self._database.update("threads", {"id": thread_id}, **columns)
+
+    def set_options(self, thread_id: str, options: Options) -> None:
+        self.update(thread_id, options=json.dumps(asdict(options)))
+
+    def shared_with(self, thread_id: str) -> list[str]:
+        rows = self._database.rows("SELECT person FROM shares WHERE thread_id = ? ORDER BY person", thread_id)
+        return [row["person"] for row in rows]
+
+    def share(self, thread_id: str, people: set[str]) -> None:
+        with self.locked(thread_id):
+            self._database.execute("DELETE FROM shares WHERE thread_id = ?", thread_id)
+            self._database.execute_many("INSERT INTO shares VALUES (?, ?)", [(thread_id, name) for name in people])
+
+    def delete(self, thread_id: str) -> None:
+        with self.locked(thread_id):
+            for table in ("branches", "steps", "list_items", "calls", "rules", "shares"):
+                self._database.execute(f"DELETE FROM {table} WHERE thread_id = ?", thread_id)
+            self._database.execute("DELETE FROM threads WHERE id = ?", thread_id)
+        self._database.checkpoints.delete_thread(thread_id)
+        self._database.reclaim_space()
+
+    def add_branch(self, thread_id: str, head_id: str | None, what_if: WhatIf, request: str) -> Branch:
+        branch_id = new_id()
+        others = self._database.value("SELECT COUNT(*) FROM branches WHERE thread_id = ?", thread_id)
+        self._database.insert(
+            "branches",
+            id=branch_id,
+            thread_id=thread_id,
+            name=f"branch {others + 1}" if others else "main",
+            head_id=head_id,
+            what_if=json.dumps(asdict(what_if)),
+            status="done",
+            turn_id=new_id(),
+            request=request,
+            created_at=time.time(),
+        )
+        return self.branch(branch_id)
+
+    def branch(self, branch_id: str) -> Branch:
+        row = self._database.row("SELECT * FROM branches WHERE id = ?", branch_id)
+        if row is None:
+            raise NotFound(f'There is no branch "{branch_id}". Its thread may have been deleted.')
+        return as_branch(row)
+
+    def branches(self, thread_id: str) -> list[Branch]:
+        rows = self._database.rows("SELECT * FROM branches WHERE thread_id = ? ORDER BY created_at", thread_id)
+        return [as_branch(row) for row in rows]
+
+    def remove_branch(self, branch_id: str) -> None:
+        self._database.execute("DELETE FROM branches WHERE id = ?", branch_id)
+
+    def update_branch(self, branch_id: str, **columns: Any) -> None:
+        self._database.update("branches", {"id": branch_id}, **columns)
+
+
+def no_thread(thread_id: str) -> NotFound:
+    return NotFound(f'There is no thread "{thread_id}". It may have been deleted, or not shared with you.')
+
+
+def as_branch(row: Row) -> Branch:
+    return Branch(**{**row, "what_if": WhatIf(**json.loads(row["what_if"]))})
+
+
+def _thread(row: Row) -> ThreadInfo:
+    return ThreadInfo(**{**row, "options": Options(**json.loads(row["options"])), "waiting": bool(row.get("waiting"))})

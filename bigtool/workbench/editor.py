@@ -1,0 +1,148 @@
+"""Editing a step by what is in it, without knowing the graph's nodes. Each edit makes a new branch."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolMessage
+from langgraph.graph import START
+
+from bigtool.agents import roster
+from bigtool.catalog.tool import Arguments
+from bigtool.errors import InvalidInput, NotFound
+from bigtool.history.edits import Preview, has_reducer, preview_edit, state_keys
+from bigtool.history.step import Step
+from bigtool.history.summaries import message_summary
+from bigtool.history.writer import messages_in
+from bigtool.loop.conversation import unanswered
+from bigtool.review.decisions import Mock
+from bigtool.review.marks import marks
+from bigtool.storage.checkpoints import Draft
+from bigtool.text import as_text
+from bigtool.workbench.access import Access
+from bigtool.workbench.history import History
+from bigtool.workbench.inputs import check_tool_agent_edit
+from bigtool.workbench.run import Run
+
+
+class Editor:
+    def __init__(self, access: Access, thread_id: str) -> None:
+        self._access = access
+        self._services = access.services
+        self._thread_id = thread_id
+        self._history = History(access, thread_id)
+
+    def preview(
+        self, step_id: str, values: Mapping[str, Any], as_node: str | None = None, *, replace: bool = False
+    ) -> Preview:
+        """Check an edit and say what would run next. Nothing is recorded."""
+        services, thread = self._services, self._access.readable(self._thread_id)
+        draft = Draft(services.database, thread.id, self._history.info(step_id).id)
+        outer = self._history.info(str(draft.nearest("")))
+        is_ours = thread.agent == roster.DEFAULT
+        written_by = None if is_ours else (outer.node or START).split(", ")[0]
+        if as_node is None and ", " in (outer.node or ""):
+            raise InvalidInput(f"Several nodes wrote this step: {outer.node}. Choose one as as_node.")
+        before = draft.values("")
+        graph = services.roster.shape(thread.agent)
+        preview = preview_edit(graph, draft, values, as_node, replace=replace, written_by=written_by)
+        if is_ours:
+            services.catalog.wait_until_loaded()
+            always = services.threads.branch(outer.branch_id).what_if.tools or services.catalog.pinned()
+            check_tool_agent_edit(services.catalog, before, preview.values, always)
+        return preview
+
+    def state(
+        self, step_id: str, values: Mapping[str, Any], as_node: str | None = None, *, replace: bool = False
+    ) -> Run:
+        thread = self._access.changeable(self._thread_id)
+        preview = self.preview(step_id, values, as_node, replace=replace)
+        summary = _summary(self._history.step(step_id), preview, list(values))
+        moves = self._access.moves(thread)
+        return Run(self._access, thread.id, moves.edit(self._history.info(step_id), preview, summary))
+
+    def message(
+        self, step_id: str, message_id: str, *, text: str | None = None, args: Mapping[str, Arguments] | None = None
+    ) -> Run:
+        """Change a message's text, or its calls' arguments by call id. What followed it stays on the old branch."""
+        messages = self._history.step(step_id).messages
+        index = _index_of(message_id, messages)
+        edited = messages[index].model_copy(deep=True)
+        if text is not None and text != edited.text:
+            if not text.strip() and edited.type == "human":
+                raise InvalidInput("The message is empty. Write something, or delete it.")
+            edited.content = text
+        calls = {call["id"]: call for call in edited.tool_calls} if isinstance(edited, AIMessage) else {}
+        for call_id, arguments in (args or {}).items():
+            if call_id not in calls:
+                raise InvalidInput(f'That message has no call "{call_id}". Take the id from its tool_calls.')
+            calls[call_id]["args"] = arguments
+        kept = [*messages[:index], edited]
+        if isinstance(edited, ToolMessage):
+            edited.artifact = None
+            while len(kept) < len(messages) and isinstance(messages[len(kept)], ToolMessage):
+                kept.append(messages[len(kept)])
+        return self.state(self._history.step_that_added(step_id, index).id, {"messages": kept}, replace=True)
+
+    def delete(self, step_id: str, message_ids: list[str]) -> Run:
+        return self.state(step_id, {"messages": [RemoveMessage(message_id) for message_id in message_ids]})
+
+    def tools(self, step_id: str, tool_ids: list[str]) -> Run:
+        """Set the selected tools."""
+        return self.state(step_id, {"selected_tool_ids": tool_ids}, replace=True)
+
+    def mock(self, step_id: str, mocks: Mapping[str, Mock]) -> Run:
+        """Give results for calls that were open at a step. Any others ask again."""
+        calls = {call["id"]: call for call in unanswered(self._history.step(step_id).messages)}
+        for call_id in mocks.keys() - calls.keys():
+            raise InvalidInput(f'No call "{call_id}" is open at this step. Choose the step that proposed it.')
+        results = [
+            ToolMessage(
+                as_text(mock.result),
+                tool_call_id=call_id,
+                name=calls[call_id]["name"],
+                status="error" if mock.error else "success",
+            )
+            for call_id, mock in mocks.items()
+        ]
+        return self.state(step_id, {"messages": results})
+
+    def regenerate(self, step_id: str, message_id: str, *, adding: str | None = None) -> Run:
+        """Ask the model again for one of its replies; `adding` binds a tool that its search missed."""
+        messages = self._history.step(step_id).messages
+        index = _index_of(message_id, messages)
+        if not isinstance(messages[index], AIMessage):
+            raise InvalidInput("Only a reply of the model can be regenerated. Edit the message instead.")
+        added = self._history.step_that_added(step_id, index)
+        if added.kind == "model" and added.parent_id and adding is None:
+            thread = self._access.changeable(self._thread_id)
+            moves = self._access.moves(thread)
+            what_if = self._history.branch(self._history.info(step_id).branch_id).what_if
+            return Run(self._access, thread.id, moves.fork(self._history.info(added.parent_id), what_if))
+        before = self._history.step(self._history.step_that_added(step_id, max(index - 1, 0)).id)
+        values: dict[str, Any] = {"messages": messages[:index]}
+        if adding:
+            values["selected_tool_ids"] = list(dict.fromkeys([*before.values.get("selected_tool_ids", []), adding]))
+        return self.state(before.id, values, replace=True)
+
+    def keys(self) -> dict[str, bool]:
+        """The state's keys, and whether each has a reducer: an edit goes through it, unless it replaces."""
+        graph = self._services.roster.shape(self._access.readable(self._thread_id).agent)
+        return {key: has_reducer(graph, key) for key in state_keys(graph)}
+
+    def nodes(self) -> list[str]:
+        return list(self._services.roster.shape(self._access.readable(self._thread_id).agent).builder.nodes)
+
+
+def _index_of(message_id: str, messages: list[BaseMessage]) -> int:
+    for index, message in enumerate(messages):
+        if message.id == message_id:
+            return index
+    raise NotFound(f'This step has no message "{message_id}". Take an id from its messages.')
+
+
+def _summary(before: Step, preview: Preview, keys: list[str]) -> str:
+    changed = [message for message in messages_in(preview.values) if marks(message).get("edited")]
+    if new := [message for message in changed if message not in before.messages]:
+        return f"Edited. {message_summary(new[-1])}"
+    really = [key for key in keys if preview.values.get(key) != before.values.get(key)]
+    return f"Edited {', '.join(really) or 'nothing'}"

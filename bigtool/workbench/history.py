@@ -1,0 +1,161 @@
+"""Reading a thread's past. Nothing here changes anything."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, get_args
+
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.runnables.graph import Graph as Drawing
+
+from bigtool.agents import roster
+from bigtool.agents.agent import Graph
+from bigtool.catalog.schemas import for_model
+from bigtool.errors import BigtoolError, InvalidInput, NotFound
+from bigtool.history.compare import Comparison, Difference, differences
+from bigtool.history.export import Format, export
+from bigtool.history.step import Step, read_state
+from bigtool.history.tree import Siblings, Tree
+from bigtool.history.writer import messages_in
+from bigtool.loop.request import request_messages
+from bigtool.review.calls import Call
+from bigtool.review.marks import marks
+from bigtool.storage.checkpoints import BranchReader
+from bigtool.storage.lists import Lists
+from bigtool.storage.steps import StepInfo
+from bigtool.storage.threads import Branch
+from bigtool.workbench.access import Access
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the model was sent, rebuilt from the record. The tools' definitions are today's."""
+
+    model: str
+    messages: list[BaseMessage]
+    tool_ids: list[str]
+    tools: list[dict[str, Any]]
+
+
+class History:
+    def __init__(self, access: Access, thread_id: str) -> None:
+        self._access = access
+        self._services = access.services
+        self._thread_id = thread_id
+
+    def branches(self) -> list[Branch]:
+        return self._services.threads.branches(self._access.readable(self._thread_id).id)
+
+    def branch(self, name_or_id: str | None = None) -> Branch:
+        """By default the branch in use. A step's id gives the branch that wrote it."""
+        thread = self._access.readable(self._thread_id)
+        branches, wanted = self._services.threads.branches(thread.id), name_or_id or thread.branch_id
+        for branch in branches:
+            if wanted in (branch.id, branch.name):
+                return branch
+        with suppress(NotFound):
+            return self._services.threads.branch(self.info(wanted).branch_id)
+        raise NotFound(f'This thread has no branch "{wanted}". It has: {", ".join(b.name for b in branches)}.')
+
+    def timeline(self) -> list[StepInfo]:
+        return self._services.steps.all(self._access.readable(self._thread_id).id)
+
+    def info(self, step_id: str) -> StepInfo:
+        return self._services.steps.get(self._access.readable(self._thread_id).id, step_id)
+
+    def head(self, branch: Branch) -> Step:
+        if branch.head_id is None:
+            return Step("", None, branch.id, branch.status, cause=branch.cause)
+        return self._open(self.info(branch.head_id), branch)
+
+    def step(self, step_id: str) -> Step:
+        info = self.info(step_id)
+        return self._open(info, self._services.threads.branch(info.branch_id))
+
+    def calls(self, step_id: str) -> list[Call]:
+        """The calls that were proposed at a step: who decided what, and what came of it."""
+        return self._services.ledger.at_step(self.info(step_id).id)
+
+    def changes(self, step_id: str) -> list[Difference]:
+        """What a step changed, in its own graph or subgraph."""
+        info = self.info(step_id)
+        earlier = BranchReader(self._services.database, self._thread_id, info.parent_id)
+        return differences(earlier.values(info.namespace), self._reader(info).values(info.namespace))
+
+    def request(self, step_id: str) -> Request | None:
+        """None unless the tool agent's model wrote this step."""
+        info = self.info(step_id)
+        *earlier, reply = messages_in(self._reader(info).values(info.namespace)) or [AIMessage("")]
+        if info.setup is None or "bound" not in marks(reply):
+            return None
+        setup = Lists(self._services.database, self._thread_id).load(info.setup)[0]
+        messages = request_messages(earlier, setup["system_prompt"], self._services.settings.file.limits)
+        tools = filter(None, map(self._services.catalog.get, marks(reply)["bound"]))
+        return Request(setup["model"], messages, marks(reply)["bound"], [for_model(tool) for tool in tools])
+
+    def executions_after(self, step_id: str) -> list[Call]:
+        """The calls that really ran from this step on, on any branch. Going back does not undo them."""
+        later = Tree(self.timeline(), {}).from_here_on(self.info(step_id).id)
+        return [call for call in self._services.ledger.executed(self._thread_id) if call.step_id in later]
+
+    def siblings(self, branch: str | None = None) -> dict[int, Siblings]:
+        """By message index, the messages that have other versions on other branches."""
+        chosen, branches = self.branch(branch), self.branches()
+        return self._tree().siblings(chosen, branches) if len(branches) > 1 else {}
+
+    def step_that_added(self, step_id: str, index: int) -> StepInfo:
+        """The step at which a step's message of that index first appeared."""
+        return self._tree().step_that_added(step_id, index)
+
+    def compare(self, left: str, right: str) -> Comparison:
+        """Each side is a branch's name or id, or a step's id."""
+        tree, heads = Tree(self.timeline(), {}), [self._tip(left), self._tip(right)]
+        ours, theirs = (tree.path(head.id) for head in heads)
+        shared = sum(one is other for one, other in zip(ours, theirs, strict=False))
+        return Comparison(
+            ours[shared - 1].id if shared else None,
+            differences(heads[0].values, heads[1].values),
+            (sum(step.tokens for step in ours[shared:]), sum(step.tokens for step in theirs[shared:])),
+            (sum(step.seconds for step in ours[shared:]), sum(step.seconds for step in theirs[shared:])),
+        )
+
+    def export(self, format: Format = "pytest", branch: str | None = None) -> str:
+        thread, head = self._access.readable(self._thread_id), self._tip(branch)
+        if format not in get_args(Format):
+            raise InvalidInput(f'There is no format "{format}". Use pytest, markdown or json.')
+        if format == "pytest" and (thread.agent != roster.DEFAULT or not head.messages):
+            raise InvalidInput(
+                "Only a tool agent's branch with messages can be a test. Export this as Markdown or JSON."
+            )
+        return export(thread, self.branch(branch), head, format)
+
+    def drawing(self) -> Drawing | None:
+        """The graph's nodes and edges, subgraphs opened. None while the graph can't be loaded."""
+        graph = self._graph()
+        return graph.get_graph(xray=True) if graph else None
+
+    def _tip(self, branch_or_step: str | None) -> Step:
+        branch = self.branch(branch_or_step)
+        is_step = branch_or_step not in (None, branch.id, branch.name)
+        return self.step(str(branch_or_step)) if is_step else self.head(branch)
+
+    def _open(self, info: StepInfo, branch: Branch) -> Step:
+        state = read_state(self._graph(), self._reader(info))
+        step = Step(info.id, info.parent_id, branch.id, "done", info.summary, info.error, **state)
+        if branch.head_id != info.id:
+            return step
+        pending = self._services.ledger.pending_on(branch.id) if branch.status in ("waiting", "uncertain") else []
+        # Calls from subgraphs that ran side by side are all decided at the head.
+        pending = [replace(call, step_id=info.id) for call in pending]
+        return replace(step, status=branch.status, cause=branch.cause, pending=pending)
+
+    def _graph(self) -> Graph | None:
+        try:
+            return self._services.roster.shape(self._services.threads.get(self._thread_id).agent)
+        except BigtoolError:
+            return None
+
+    def _reader(self, info: StepInfo) -> BranchReader:
+        return BranchReader(self._services.database, self._thread_id, info.id)
+
+    def _tree(self) -> Tree:
+        return Tree(self.timeline(), Lists(self._services.database, self._thread_id).links())

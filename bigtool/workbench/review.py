@@ -1,0 +1,141 @@
+"""The rules, the inbox and the audit log, as one person sees them."""
+
+from typing import Any, Literal
+
+from bigtool.catalog.schemas import argument_problems
+from bigtool.catalog.tool import Arguments, Tool
+from bigtool.errors import ConfigError, InvalidInput, NotFound
+from bigtool.review import advice
+from bigtool.review.advice import RulePreview, Suggestion
+from bigtool.review.audit import Entry, as_csv, as_jsonl
+from bigtool.review.calls import Call
+from bigtool.review.rule import Rule
+from bigtool.review.rulebook import SavedRule
+from bigtool.workbench.access import Access
+
+ENTRIES_CONSULTED = 5_000  # the newest, for previews and suggestions
+
+
+class Rules:
+    """A rule is given by the keys that it has in bigtool.toml."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        self._services = access.services
+
+    def all(self) -> list[SavedRule]:
+        return [saved for saved in self._services.rulebook.all() if self._is_visible(saved.rule)]
+
+    def add(self, **keys: Any) -> SavedRule:
+        rule = _parse(keys)
+        self._require_say_over(rule)
+        if rule.expired:
+            raise InvalidInput("That rule has already expired. Give a time in the future.")
+        self._services.catalog.wait_until_loaded()
+        return self._services.rulebook.add(rule, self._access.person.name)
+
+    def remove(self, rule_id: str) -> None:
+        saved = next((saved for saved in self.all() if saved.id == rule_id), None)
+        if saved is None:
+            raise NotFound(f'There is no rule "{rule_id}". It may have been removed already.')
+        if saved.made_by is None:
+            raise InvalidInput("That rule is in bigtool.toml. Remove it there, and reload.")
+        self._require_say_over(saved.rule)
+        if saved.rule.effect != "allow" and saved.made_by != self._access.person.name:
+            self._access.require_admin("remove a restriction that someone else made")
+        self._services.rulebook.remove(saved, self._access.person.name)
+
+    def preview(self, **keys: Any) -> RulePreview:
+        rule = _parse(keys)
+        return advice.preview(rule, self._entries(rule.tool), self._services.catalog)
+
+    def suggestions(self, tool_id: str | None = None) -> list[Suggestion]:
+        """Rules for calls that people keep approving. None is ever made unasked."""
+        ruled = [saved.rule for saved in self.all() if not saved.rule.expired]
+        found = advice.suggestions(self._entries(tool_id), self._services.catalog)
+        return [suggestion for suggestion in found if not any(rule.names(suggestion.rule.tool) for rule in ruled)]
+
+    def warning(self, saved: SavedRule) -> str | None:
+        """Why a rule is not in force, or not for every tool that it names."""
+        rulebook = self._services.rulebook
+        tools = [tool for tool in self._services.catalog.browse(None) if saved.rule.names(tool.id)]
+        if saved.rule.expired:
+            return "Expired."
+        if changed := [tool.id for tool in tools if rulebook.suspended_for(saved, tool)]:
+            return f"Suspended for {', '.join(changed[:3])}: new or changed since the rule was made."
+        return None if tools else "Matches no tool in the catalog."
+
+    def _entries(self, tool_id: str | None) -> list[Entry]:
+        return self._services.audit.entries(self._access.only_threads_of, ENTRIES_CONSULTED, tool_id=tool_id)
+
+    def _require_say_over(self, rule: Rule) -> None:
+        if rule.thread is None:
+            self._access.require_admin("change a rule for all threads")
+        else:
+            self._access.changeable(rule.thread)
+
+    def _is_visible(self, rule: Rule) -> bool:
+        try:
+            return bool(self._access.person if rule.thread is None else self._access.readable(rule.thread))
+        except NotFound:
+            return self._access.only_threads_of is None
+
+
+class Inbox:
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        self._services = access.services
+
+    def calls(
+        self, *, search: str = "", status: Literal["waiting", "uncertain"] | None = None, limit: int = 100
+    ) -> list[Call]:
+        """Pending calls of all threads and branches, oldest first. Decide each on its `thread_id`, at its `step_id`."""
+        return self._services.ledger.inbox(self._access.only_threads_of, limit, search, status)
+
+    def count(self) -> int:
+        return self._services.ledger.inbox_count(self._access.only_threads_of)
+
+    def current(self, call: Call) -> Call | None:
+        """The call as it stands now, which says who decided it. None if its thread is gone."""
+        found = self._services.ledger.numbered(call.number)
+        return found if found and self._access.readable(found.thread_id) else None
+
+    def tool(self, call: Call) -> Tool | None:
+        """The call's tool. None if it has left the catalog."""
+        self._services.catalog.wait_until_loaded()
+        return self._services.desk.tool_of(call)
+
+    def problems(self, tool: Tool, args: Arguments) -> dict[str, str]:
+        """What is wrong with arguments, by parameter."""
+        return argument_problems(tool.parameters, args)
+
+
+class AuditLog:
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    def entries(
+        self,
+        *,
+        thread: str | None = None,
+        tool: str | None = None,
+        actor: str | None = None,
+        action: str | None = None,
+        limit: int | None = None,
+    ) -> list[Entry]:
+        """Newest first. `tool` may hold `*`."""
+        audit, member = self._access.services.audit, self._access.only_threads_of
+        return audit.entries(member, limit, thread_id=thread, tool_id=tool, actor=actor, action=action)
+
+    def export(self, format: Literal["jsonl", "csv"] = "jsonl", **filters: Any) -> str:
+        """Oldest first. Takes the filters of `entries`."""
+        if format not in ("jsonl", "csv"):
+            raise InvalidInput(f'There is no format "{format}". Use jsonl or csv.')
+        return (as_csv if format == "csv" else as_jsonl)(reversed(self.entries(**filters)))
+
+
+def _parse(keys: dict[str, Any]) -> Rule:
+    try:
+        return Rule.parse(keys, "The rule")
+    except ConfigError as error:
+        raise InvalidInput(str(error)) from None
