@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.postgres import Cluster, why_unavailable
 from tests.support.project import Project
 
 OUR_VARIABLES = ("OPENAI_", "BIGTOOL_", "TAVILY_", "LANGSMITH_", "LANGCHAIN_")
@@ -24,6 +25,20 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with Project(tmp_path) as made:
         yield made
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """One throwaway cluster. `postgres.new_database()` gives the URL of another empty database."""
+    if reason := why_unavailable():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    return postgres.new_database()
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

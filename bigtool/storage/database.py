@@ -8,7 +8,14 @@ from typing import Any
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.store.base import BaseStore
 
+from bigtool.errors import BigtoolError
+
 Row = dict[str, Any]
+
+
+class DatabaseAway(BigtoolError):
+    def __init__(self) -> None:
+        super().__init__("The database is not answering. Once it is back, look at where things stand and try again.")
 
 
 class Database(ABC):
@@ -39,7 +46,7 @@ class Database(ABC):
 
     def is_outage(self, error: BaseException) -> bool:
         """Whether an error means only that the database is away for now."""
-        return False
+        return isinstance(error, DatabaseAway)
 
     def row(self, sql: str, *params: Any) -> Row | None:
         return next(iter(self.rows(sql, *params)), None)
