@@ -1,0 +1,18 @@
+"""The `bigtool` command. Heavy libraries are imported inside each command, so that --help is quick."""
+
+from bigtool.cli import catalog, records, team
+from bigtool.cli.serve import main
+
+for _command in (
+    catalog.check,
+    catalog.search,
+    catalog.evaluate,
+    records.threads,
+    records.export,
+    records.audit,
+    team.worker,
+    team.copy_to_postgres,
+):
+    main.add_command(_command)
+
+__all__ = ["main"]

@@ -1,0 +1,30 @@
+"""The settings and the workbench of the working folder."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bigtool.settings import Settings
+    from bigtool.workbench import Workbench
+
+
+def read_settings() -> "Settings":
+    """Also puts .env into the environment, where LangSmith and people's own tools look."""
+    from bigtool.settings import Settings
+
+    settings = Settings()
+    os.environ.update(settings.env)
+    return settings
+
+
+@contextmanager
+def open_workbench() -> Iterator["Workbench"]:
+    """Print results after the block: inside it, what people's code prints is kept out of standard output."""
+    read_settings()
+    from bigtool.workbench import Workbench
+
+    with redirect_stdout(sys.stderr), Workbench.open() as bench:
+        yield bench
