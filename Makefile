@@ -1,0 +1,56 @@
+# `make run` and `make test` set up .venv by themselves. ARGS goes to the command: make run ARGS="--port 9000"
+
+NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$name $(NEW_ENOUGH) && echo $$name && break; done)
+BIN = .venv/bin
+# uv is many times quicker, so it is used where it is there.
+INSTALL = $(shell uv --version >/dev/null 2>&1 && echo uv pip install --python $(BIN)/python --compile-bytecode \
+	|| echo $(BIN)/python -m pip install)
+COMPILE = uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate \
+	--custom-compile-command "make pins"
+AXE_VERSION = 4.14.1
+export AXE_JS ?= $(CURDIR)/.venv/axe.min.js
+
+.PHONY: run test lint format pins axe
+.DELETE_ON_ERROR:
+
+run: .venv/has-app
+	$(BIN)/bigtool $(ARGS)
+
+test: .venv/has-dev axe
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/has-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+# After a change to the dependencies in pyproject.toml. Needs uv. ARGS=--upgrade also moves the pins that still fit.
+pins:
+	$(COMPILE) --output-file requirements.txt $(ARGS)
+	$(COMPILE) --output-file requirements-dev.txt --all-extras --constraints requirements.txt $(ARGS)
+
+# The accessibility checker for the browser tests, which skip that check without it.
+axe: .venv/pyvenv.cfg
+	@test -s "$$AXE_JS" || { \
+		npm install --silent --no-save --no-audit --ignore-scripts --prefix .venv/npm axe-core@$(AXE_VERSION) \
+		&& cp .venv/npm/node_modules/axe-core/axe.min.js "$$AXE_JS"; } \
+		|| echo "axe-core could not be fetched with npm, so the accessibility tests will be skipped."
+
+.venv/pyvenv.cfg:
+	@"$(PYTHON)" $(NEW_ENOUGH) || { echo "bigtool needs Python 3.11 or later. Name one: make PYTHON=/path/to/python"; exit 1; }
+	"$(PYTHON)" -m venv .venv
+
+.venv/has-app: .venv/pyvenv.cfg requirements.txt pyproject.toml
+	$(INSTALL) --requirement requirements.txt --editable .
+	@touch $@
+
+.venv/has-dev: .venv/pyvenv.cfg requirements.txt requirements-dev.txt pyproject.toml
+	$(INSTALL) --requirement requirements-dev.txt --editable .
+	@touch $@ .venv/has-app
