@@ -224,6 +224,7 @@ class Catalog:
         """Bring the tools and the index up to date with the sources."""
         with self._publishing:
             loadings = self._loadings
+            is_whole = all(loading.status().status == "ready" for loading in loadings.values())
             lists = [tools for loading in loadings.values() if (tools := loading.tools)]
             if self._closed or list(map(id, lists)) == list(map(id, self._contents.made_from)):
                 return
@@ -232,7 +233,7 @@ class Catalog:
             tools = [
                 tool if tool.alias == aliases[tool.id] else replace(tool, alias=aliases[tool.id]) for tool in found
             ]
-            self.index.replace(tools)
+            self.index.replace(tools, is_whole=is_whole)
             self._contents = _Contents(lists, {tool.id: tool for tool in tools})
 
 

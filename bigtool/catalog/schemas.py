@@ -10,7 +10,7 @@ from bigtool.catalog.tool import Schema, Tool
 from bigtool.catalog.validation import argument_problems
 from bigtool.text import to_json
 
-__all__ = ["argument_problems", "for_model"]
+__all__ = ["argument_problems", "for_model", "is_pattern"]
 
 LONGEST_SCHEMA = 12_000  # characters of JSON
 LONGEST_DESCRIPTION = 1024  # as OpenAI allows
@@ -71,15 +71,16 @@ def _accepted(part: Schema) -> Schema:
             kept[key] = [_accepted(inner) for inner in value]
         elif key in ONE_SCHEMA | SCHEMA_OR_FLAG and isinstance(value, dict):
             kept[key] = _accepted(value)
-        elif _is_pattern(value) if key == "pattern" else _is_json(value):
+        elif is_pattern(value) if key == "pattern" else _is_json(value):
             kept[key] = value
     return kept
 
 
-def _is_pattern(text: str) -> bool:
+def is_pattern(value: Any) -> bool:
+    """Python can't compile all that other languages can."""
     try:
-        re.compile(text)
-    except (re.error, OverflowError, RecursionError):
+        re.compile(value)
+    except (re.error, TypeError, OverflowError, RecursionError):
         return False
     return True
 

@@ -3,7 +3,6 @@
 import inspect
 import sys
 import typing
-import uuid
 from collections.abc import Callable
 from functools import partial
 from inspect import Parameter
@@ -11,13 +10,11 @@ from types import SimpleNamespace
 from typing import Annotated, Any
 
 import docstring_parser
-from langchain_core.runnables import RunnableConfig, ensure_config
-from langchain_core.tools import InjectedToolCallId
-from langchain_core.tools.base import _is_injected_arg_type
 from pydantic import BaseModel, Field, TypeAdapter, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
+from bigtool.catalog.injection import injected_values, is_injected
 from bigtool.catalog.tool import Arguments, Schema
 from bigtool.errors import SourceError
 
@@ -116,31 +113,6 @@ def parameter_types(function: Callable[..., Any]) -> dict[str, Any]:
             except Exception:
                 types[name] = Any
     return types
-
-
-def is_injected(kind: Any) -> bool:
-    return is_config(kind) or _is_injected_arg_type(kind)
-
-
-def injected_values(types: dict[str, Any]) -> Arguments:
-    """The config, the store and a call id, for the parameters that ask for them."""
-    values: Arguments = {}
-    for name, kind in types.items():
-        if is_config(kind):
-            values[name] = ensure_config()
-        elif _is_injected_arg_type(kind, InjectedToolCallId):
-            values[name] = f"call_{uuid.uuid4().hex}"
-        elif _is_injected_arg_type(kind):
-            from langgraph.config import get_store
-            from langgraph.prebuilt import InjectedStore
-
-            if _is_injected_arg_type(kind, InjectedStore):
-                values[name] = get_store()
-    return values
-
-
-def is_config(kind: Any) -> bool:
-    return kind is RunnableConfig or RunnableConfig in typing.get_args(kind)
 
 
 def _innermost(function: Callable[..., Any]) -> Any:

@@ -179,10 +179,20 @@ def test_web_search(settings, call):
         assert hit == {"title": "About sf", "url": "https://example.com/1", "content": "Sunny: sf"}
         assert (tavily.queries, tavily.keys) == (["sf"], [KEY])
 
-        for tavily.status, cause in ((401, "refused the key"), (429, "limit"), (500, "500")):
+        assert call("web/web_search", query="nothing").structured == {"results": []}
+
+        causes = {
+            400: "Change it. Tavily's reason.",
+            401: "refused the key",
+            429: "rate limit",
+            432: "plan. Tavily's reason.",
+            500: "500",
+        }
+        for tavily.status, cause in causes.items():
             result = call("web/web_search", query="ny")
             assert result.error
             assert cause in result.text
+        assert tavily.queries.count("ny") == len(causes)  # none was sent again
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,7 @@ def test_every_page_of_tools_is_listed_with_its_hint(load):
 @pytest.mark.parametrize("quirk", ["", "no-ping", "modern"])
 def test_a_server_keeps_its_state(load, quirk):
     servers = load({"kit": stdio_entry(QUIRKS=quirk)})
+    assert list(servers.tools) == NAMES
     assert [servers.value("count") for _ in range(3)] == [1, 2, 3]
 
 
@@ -184,7 +185,7 @@ def test_broken_servers_cost_the_others_nothing(load):
 def test_a_slow_server_is_given_up_and_stopped(load, tmp_path):
     slow = {"command": "sh", "args": ["-c", "echo $$ > pid; echo downloading >&2; exec sleep 120"]}
     load({"warm-up": stdio_entry()})  # so that importing fastmcp takes none of the time
-    servers = load({"slow": slow, "kit": stdio_entry()}, load_timeout=4)
+    servers = load({"slow": slow, "kit": stdio_entry()}, load_timeout=2.5)
     assert "source_timeout" in servers.problems["slow"] and "downloading" in servers.problems["slow"]
     assert servers.value("count") == 1
     wait_until(lambda: not running(int((tmp_path / "pid").read_text())))

@@ -251,3 +251,15 @@ def test_forgetting_covers_a_lesson_still_being_made(open_index):
     gate.opened.set()
     assert index.wait_until_indexed(60)
     assert index.lessons() == 0
+
+
+@pytest.mark.parametrize(("spare", "is_whole", "embedded_again"), [(1, True, 2), (2, True, 0), (1, False, 0)])
+def test_vectors_of_removed_tools_go_once_there_are_many(open_index, monkeypatch, spare, is_whole, embedded_again):
+    monkeypatch.setattr("bigtool.catalog.search.vectors.SPARE", spare)
+    index = open_index(WordEmbedder())
+    index.replace([WEATHER], is_whole=is_whole)
+    assert index.wait_until_indexed(60)
+
+    after_restart = WordEmbedder()
+    open_index(after_restart)
+    assert len(after_restart.passages) == embedded_again

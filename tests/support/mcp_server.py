@@ -97,7 +97,10 @@ def tool_page(start):
     ]
     if "messy" in QUIRKS:
         tools += [{"name": "untyped", "inputSchema": {}}, {"name": "bad", "inputSchema": {"required": 1}}, tools[0]]
-    return {"tools": tools[start : start + 4]} | ({"nextCursor": str(start + 4)} if tools[start + 4 :] else {})
+    page = {"tools": tools[start : start + 4]}
+    if tools[start + 4 :]:  # an empty cursor is one like any other in the newer protocol, and the end in the older
+        return page | {"nextCursor": "" if start == 0 and "modern" in QUIRKS else str(start + 4)}
+    return page | ({"nextCursor": ""} if "messy" in QUIRKS else {})
 
 
 def answer(method, params):
@@ -109,7 +112,7 @@ def answer(method, params):
     if method == "server/discover":
         return {"result": {"supportedVersions": ["2026-07-28"], **about}}
     if method == "tools/list":
-        return {"result": tool_page(int(params.get("cursor", 0)))}
+        return {"result": tool_page(int(params.get("cursor", "0") or 4))}
     if method == "tools/call":
         return call(params["name"], params.get("arguments", {}))
     if method == "ping" and not {"no-ping", "modern"} & set(QUIRKS):

@@ -34,7 +34,8 @@ class _Handler(BaseHTTPRequestHandler):
         tavily.queries.append(query)
         tavily.keys.append(self.headers.get("Authorization", "").removeprefix("Bearer "))
         hit = {"title": f"About {query}", "url": "https://example.com/1", "content": f"Sunny: {query}", "score": 0.9}
-        body = json.dumps({"query": query, "results": [hit]}).encode()
+        answer = {"query": query, "results": [] if query == "nothing" else [hit]}
+        body = json.dumps(answer if tavily.status == 200 else {"detail": {"error": "Tavily's reason."}}).encode()
         self.send_response(tavily.status if self.path == "/search" else 404)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

@@ -35,7 +35,7 @@ def load(settings: Settings) -> list[Tool]:
 
 def _search(key: str, base_url: str | None, timeout: float, args: Arguments) -> Result:
     from tavily import TavilyClient
-    from tavily.errors import InvalidAPIKeyError, UsageLimitExceededError
+    from tavily.errors import BadRequestError, ForbiddenError, InvalidAPIKeyError, UsageLimitExceededError
 
     try:
         with TavilyClient(key, api_base_url=base_url) as client:
@@ -44,7 +44,11 @@ def _search(key: str, base_url: str | None, timeout: float, args: Arguments) -> 
     except InvalidAPIKeyError:
         return Result("Tavily refused the key. Check TAVILY_API_KEY.", error=True)
     except UsageLimitExceededError:
-        return Result("Tavily's usage limit is reached. Try again later.", error=True)
+        return Result("Tavily's rate limit is reached. Try again in a minute.", error=True)
+    except ForbiddenError as error:  # also when the plan's credits are spent, so a retry won't help
+        return Result(secrets.hide(f"Tavily refused the search. Check the key's plan. {error}".strip()), error=True)
+    except BadRequestError as error:  # such as a query that is too long
+        return Result(secrets.hide(f"Tavily refused the query. Change it. {error}".strip()), error=True)
     except Exception as error:
         return Result(secrets.hide(f"The web search failed ({error_text(error)}). Try again."), error=True)
     found = {"results": results}

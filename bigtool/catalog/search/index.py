@@ -46,22 +46,27 @@ class Index:
         self._lessons_version: object = None
         self._times_forgotten = 0
         self._current: tuple[Corpus, Lift | None] = Corpus([]), None
+        self._is_whole = False
         self._problem = "The embedder is turned off." if embedder is None else None
         self._closing = False
         self._worker = Worker(self._note_problem)
         self._replacing = threading.Lock()
         self._lock = threading.RLock()  # over changes to _current and to lessons
 
-    def replace(self, tools: Sequence[Tool]) -> None:
-        """Keywords work on return. Vectors follow, for what has changed."""
+    def replace(self, tools: Sequence[Tool], *, is_whole: bool = False) -> None:
+        """Keywords work on return. Vectors follow, for what has changed.
+
+        `is_whole` says that no source is missing, so that other tools' vectors may be removed.
+        """
         with self._replacing:
             previous, _ = self._current
             corpus = Corpus(tools, previous)
             corpus.inherit_vectors(previous)
             with self._lock:
-                self._current = corpus, self._lift_for(corpus)
+                self._current, self._is_whole = (corpus, self._lift_for(corpus)), is_whole
         if self._embedder is not None and tools:
             self._worker.add(self._read_vectors)
+            self._worker.add(self._prune)
 
     def search(self, query: str, limit: int, source: str | None = None) -> list[Hit]:
         corpus, lift = self._current
@@ -147,6 +152,12 @@ class Index:
             _fill(corpus, rows, vectors)
         self._problem = None
         self._worker.add(self._embed_batch if rows else self._apply_lessons)
+
+    def _prune(self) -> None:
+        with self._lock:
+            (corpus, _), is_whole = self._current, self._is_whole
+        if is_whole and self._vectors and not self._closing:
+            self._vectors.prune({document.digest for document in corpus.documents})
 
     def _learn(self, tool_id: str, request: str, times_forgotten: int) -> None:
         vectors = self._connect()

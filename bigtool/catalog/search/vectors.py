@@ -12,6 +12,7 @@ from bigtool.storage.database import Database, slots
 PROBE = "Which tool finds tomorrow's weather?"
 PROBES = "probes"  # in place of an embedder's name, on the rows that hold each embedder's vector of PROBE
 SAME_EMBEDDER = 0.98  # one model's vectors differ a little from one processor to the next
+SPARE = 10_000  # vectors of removed tools that are kept, so that a source which comes back costs nothing
 
 
 class Vectors:
@@ -43,6 +44,13 @@ class Vectors:
             "INSERT INTO vectors (embedder, digest, vector) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
             sorted((name or self.name, key, to_bytes(vector)) for key, vector in zip(digests, vectors, strict=True)),
         )
+
+    def prune(self, in_use: set[str]) -> None:
+        """Once there are too many vectors that no tool uses, remove them all."""
+        if self._database.value("SELECT COUNT(*) FROM vectors WHERE embedder = ?", self.name) > len(in_use) + SPARE:
+            rows = self._database.rows("SELECT digest FROM vectors WHERE embedder = ? ORDER BY digest", self.name)
+            unused = [(self.name, row["digest"]) for row in rows if row["digest"] not in in_use]
+            self._database.execute_many("DELETE FROM vectors WHERE embedder = ? AND digest = ?", unused)
 
     def _identify(self, probe: np.ndarray) -> str:
         """LangChain's embedders don't say which model they are, so one is known by what it makes of a fixed text."""

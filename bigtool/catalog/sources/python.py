@@ -13,13 +13,15 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, BaseToolkit, StructuredTool
 from langchain_core.tools import Tool as SingleInputTool
 from langchain_core.tools.base import get_all_basemodel_annotations
+from langgraph.types import Command
 from pydantic import BaseModel
 
 from bigtool import background
 from bigtool.catalog.aliases import alias_for
 from bigtool.catalog.importing import import_file_or_module
+from bigtool.catalog.injection import injected_values, is_config, is_injected
 from bigtool.catalog.repair import repaired
-from bigtool.catalog.signatures import PlainSchema, Signature, injected_values, is_config, is_injected
+from bigtool.catalog.signatures import PlainSchema, Signature
 from bigtool.catalog.sources.base import Loaded, Source
 from bigtool.catalog.tool import Arguments, Result, Schema, Tool
 from bigtool.errors import SourceError
@@ -156,6 +158,8 @@ def _exited(error: BaseException) -> RuntimeError:
 
 
 def _as_result(value: Any) -> Result:
+    if isinstance(value, Command) and isinstance(value.update, dict) and (messages := value.update.get("messages")):
+        value = messages[-1] if isinstance(messages, list) else messages
     if isinstance(value, ToolMessage):
         return Result(value.text or as_text(value.content), error=value.status == "error")
     if isinstance(value, str):

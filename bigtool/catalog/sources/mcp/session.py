@@ -44,6 +44,7 @@ class Session:
         self.tools: list[types.Tool] = []
         self.unreadable: dict[str, str] = {}
         self.calls_in_flight = 0
+        self._empty_cursor_ends_list = True  # as older servers mean it; the newer protocol says to follow it
         self._client = fastmcp.Client(self.wire, auto_initialize=False, log_handler=_drop_log)
 
     async def open(self) -> None:
@@ -55,6 +56,7 @@ class Session:
             if error.code != types.UNSUPPORTED_PROTOCOL_VERSION:
                 raise
             greeting = await self._client.session.discover()
+            self._empty_cursor_ends_list = False
         try:
             self.tools = await self._client.list_tools(MOST_PAGES)
         except MCPError as error:
@@ -135,7 +137,9 @@ class Session:
                 first = error.errors()[0]
                 fault = f"{'.'.join(map(str, first['loc'][2:]))}: {first['msg']}"
                 self.unreadable[str(tool.get("name"))] = f"Its definition is invalid ({fault}). Update the server."
-        return {**answer, "tools": readable, "nextCursor": answer.get("nextCursor") or None}
+        cursor = answer.get("nextCursor")
+        is_last = cursor == "" and self._empty_cursor_ends_list
+        return {**answer, "tools": readable, "nextCursor": None if is_last else cursor}
 
 
 def _is_answer(error: MCPError) -> bool:

@@ -1,9 +1,9 @@
 """The schema keywords that hold plain values: old spellings are translated, and malformed ones dropped."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
+from bigtool.catalog.schemas import is_pattern
 from bigtool.catalog.tool import Schema
 from bigtool.text import as_text
 
@@ -13,15 +13,6 @@ _TYPES = {name: name for name in ("string", "number", "integer", "boolean", "arr
     "float": "number",
     "bool": "boolean",
 }
-
-
-def is_pattern(value: Any) -> bool:
-    """Python can't compile all that other languages can, and the server checks its patterns anyway."""
-    try:
-        re.compile(value)
-    except (re.error, TypeError, OverflowError):
-        return False
-    return True
 
 
 def _is_number(value: Any) -> bool:

@@ -9,8 +9,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from bigtool.catalog.schemas import is_pattern
 from bigtool.catalog.sources.openapi.description import Description
-from bigtool.catalog.sources.openapi.keywords import is_pattern, or_null, plain_keywords
+from bigtool.catalog.sources.openapi.keywords import or_null, plain_keywords
 from bigtool.catalog.tool import Schema
 from bigtool.errors import SourceError
 
