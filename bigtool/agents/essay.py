@@ -114,12 +114,6 @@ def _sources_in(result: ToolMessage) -> list[str]:
     return [f"Supplied by hand\n{result.text}"]
 
 
-def as_markdown(state: dict[str, Any]) -> str:
-    """The draft, with the sources under the numbers that it cites them by."""
-    sources = [f"{number}. {text.partition(chr(10))[0]}" for number, text in enumerate(state.get("content", []), 1)]
-    return "\n".join([state.get("draft", ""), *(["", "## Sources", "", *sources] if sources else []), ""])
-
-
 def _start(task: str) -> dict[str, Any]:
     return dict(Essay(task=task, plan="", draft="", critique="", content=[], revision_number=0, max_revisions=2))
 

@@ -1,7 +1,6 @@
 """A user's own graphs, named as "file.py:graph" or listed in a langgraph.json."""
 
 import inspect
-import json
 import os
 import sys
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
@@ -10,6 +9,7 @@ from typing import Any
 
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
+from pydantic import BaseModel, ValidationError
 
 from bigtool import background, secrets
 from bigtool.agents.agent import Graph
@@ -17,6 +17,7 @@ from bigtool.catalog.importing import import_file_or_module
 from bigtool.catalog.sources.base import read_text
 from bigtool.errors import BigtoolError, ConfigError, SourceError
 from bigtool.settings import read_env
+from bigtool.storage.internals import is_state
 from bigtool.text import did_you_mean, located_error
 
 
@@ -27,7 +28,7 @@ class OwnGraph:
         self._source = source
         self._folder = folder
         self._graph: Graph | None = None
-        self._loaded_at: float | None = None
+        self._loaded_at: int | None = None
         self._resources = AsyncExitStack()  # what a factory opened stays open
 
     def load(self) -> Graph:
@@ -40,9 +41,9 @@ class OwnGraph:
     def forget(self) -> None:
         self._graph = None
 
-    def _changed_at(self) -> float | None:
+    def _changed_at(self) -> int | None:
         path = self._folder / self._source.rpartition(":")[0] if isinstance(self._source, str) else None
-        return path.stat().st_mtime if path and path.is_file() else None
+        return path.stat().st_mtime_ns if path and path.is_file() else None
 
     def _import(self) -> Any:
         location, _, name = self._source.rpartition(":")
@@ -70,6 +71,10 @@ class OwnGraph:
                 f"{self._source} is a {type(graph).__name__}. Give a StateGraph, a compiled one, or a function that "
                 "returns either."
             )
+        if not all(map(is_state, graph.builder.channels)):
+            raise ConfigError(
+                "The graph's state has no keys. Declare it as a TypedDict, a dataclass or a Pydantic model."
+            )
         return graph
 
     def _call_factory(self, factory: Any) -> Any:
@@ -87,23 +92,39 @@ class OwnGraph:
         return background.submit("runs", opened()).result()
 
 
+class _Described(BaseModel):
+    path: str
+
+
+class _Project(BaseModel):
+    """The keys of a langgraph.json that matter here. The others are for deployment."""
+
+    graphs: dict[str, str | _Described]
+    env: str | dict[str, str | int | float] | None = None
+    dependencies: list[str] = []
+
+
 def read_project(path: Path) -> dict[str, OwnGraph]:
     """The graphs of a langgraph.json. As in Studio, its `env` applies and its local packages can be imported."""
     try:
-        project = json.loads(read_text(path))
-        graphs = {name: entry if isinstance(entry, str) else entry["path"] for name, entry in project["graphs"].items()}
+        project = _Project.model_validate_json(read_text(path))
     except SourceError as error:
         raise ConfigError(str(error)) from None
-    except ValueError as error:
-        raise ConfigError(f"{path.name} is not valid JSON: {error}. Correct it and try again.") from None
-    except (KeyError, TypeError, AttributeError):
-        raise ConfigError(f'{path.name} needs "graphs", such as {{"agent": "./agent.py:graph"}}.') from None
-    env = project.get("env") or {}
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ConfigError(
+            f"{', '.join([path.name, *map(str, first['loc'][:1])])}: {first['msg']}. "
+            'Write it like {"graphs": {"agent": "./agent.py:graph"}, "env": ".env"}.'
+        ) from None
+    env = project.env or {}
     variables = read_env(path.parent / env) if isinstance(env, str) else {name: str(env[name]) for name in env}
     secrets.remember_named(variables)
     os.environ.update(variables)
-    for dependency in project.get("dependencies", []):
+    for dependency in project.dependencies:
         for folder in (path.parent / dependency, path.parent / dependency / "src"):
             if folder.is_dir() and str(folder.resolve()) not in sys.path:
                 sys.path.append(str(folder.resolve()))
-    return {name: OwnGraph(location, path.parent) for name, location in graphs.items()}
+    return {
+        name: OwnGraph(entry if isinstance(entry, str) else entry.path, path.parent)
+        for name, entry in project.graphs.items()
+    }

@@ -9,8 +9,8 @@ from langchain_core.messages.utils import convert_to_messages
 from langgraph.channels import BinaryOperatorAggregate
 from langgraph.channels.delta import DeltaChannel
 from langgraph.graph import START, add_messages
-from langgraph.types import Command, Overwrite
-from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from langgraph.types import Command, Overwrite, Send
+from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
 from bigtool import background
 from bigtool.agents.agent import Graph
@@ -18,9 +18,9 @@ from bigtool.errors import InvalidInput
 from bigtool.history.step import on, snapshot
 from bigtool.history.writer import messages_in
 from bigtool.loop.conversation import repaired, unanswered
-from bigtool.review.marks import marked
+from bigtool.review.marks import marked, marks
 from bigtool.storage.checkpoints import Draft, address
-from bigtool.storage.internals import is_state
+from bigtool.storage.internals import TASKS, is_state
 from bigtool.text import did_you_mean, error_text, one_line
 
 
@@ -45,8 +45,8 @@ def preview_edit(
     messages, repairs = messages_in(before.values), list[str]()
     update = {}
     for key, value in values.items():
-        if key == "messages" and (messages or written_by is None):
-            messages, repairs = repaired(_edited_messages(messages, value, replace))
+        if key == "messages" and (written_by is None or (messages and messages == before.values[key])):
+            messages, repairs = repaired(_edited_messages(messages, value, replace or not has_reducer(graph, key)))
             update[key] = _replacing(graph, key, messages)
         else:
             update[key] = checked_value(graph, key, value, replace)
@@ -54,12 +54,13 @@ def preview_edit(
     if node not in graph.nodes:
         raise InvalidInput(f'The graph has no node "{node}".{did_you_mean(str(node), graph.nodes)}')
     # A node that routes by returning a Command leaves no edge to follow, so the step's own way on is kept.
-    written = (
-        Command(update=update, goto=list(before.next)) if as_node is None and _has_no_edges(graph, node) else update
-    )
+    keeps_way = as_node is None and _has_no_edges(graph, node)
+    written = Command(update=update, goto=_way_on(draft, before.next)) if keeps_way else update
     try:
         background.submit("runs", on(graph, draft).aupdate_state(address(draft.thread_id), written, node)).result()
         after = on(graph, draft).get_state(address(draft.thread_id))
+        if issubclass(graph.builder.state_schema, BaseModel):
+            graph.builder.state_schema(**after.values)  # as the next node would
     except Exception as error:
         raise InvalidInput(f"The graph can't take this edit: {one_line(error_text(error), 300)}") from None
     if (waiting := unanswered(messages)) and after.next in ((), ("agent",)) and (written_by is None or not after.next):
@@ -124,7 +125,8 @@ def _as_message(item: Any) -> BaseMessage:
 def _as_edited(message: BaseMessage) -> BaseMessage:
     """A result that a person wrote is a mock, wherever it shows."""
     if isinstance(message, ToolMessage):
-        unmarked = message.model_copy(update={"response_metadata": {}})
+        kept = {name: note for name, note in marks(message).items() if name in ("tool_id", "ran")}
+        unmarked = message.model_copy(update={"response_metadata": {"bigtool": kept}})
         return marked(unmarked, edited=True, decision="mock")
     return marked(message, edited=True)
 
@@ -135,6 +137,12 @@ def _author_of(messages: list[BaseMessage]) -> str:
     if unanswered(messages) or isinstance(messages[-1], AIMessage):
         return "agent"
     return START if isinstance(messages[-1], HumanMessage) else "tools"
+
+
+def _way_on(draft: Draft, upcoming: tuple[str, ...]) -> list[str | Send]:
+    saved = draft.get_tuple(address(draft.thread_id))
+    sends: list[Send] = saved.checkpoint["channel_values"].get(TASKS, []) if saved else []
+    return [*sends, *(node for node in upcoming if all(send.node != node for send in sends))]
 
 
 def _has_no_edges(graph: Graph, node: str) -> bool:

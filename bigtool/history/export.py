@@ -1,4 +1,4 @@
-"""A branch as a file: JSON, Markdown, or a pytest file that holds its recording."""
+"""A branch as a file: JSON, Markdown, its essay, or a pytest file that holds its recording."""
 
 import json
 import pprint
@@ -6,12 +6,14 @@ import re
 from typing import Any, Literal
 
 from bigtool import secrets
+from bigtool.catalog.catalog import Catalog
 from bigtool.history.step import Step
 from bigtool.history.transcript import message_lines, value_lines
+from bigtool.history.uses import tool_uses
 from bigtool.storage.threads import Branch, ThreadInfo
 from bigtool.text import to_json
 
-Format = Literal["pytest", "markdown", "json"]
+Format = Literal["pytest", "markdown", "json", "essay"]
 RECORDING_FORMAT = 1
 
 _TEST_FILE = '''"""A bigtool branch, kept as a test. It never executes a tool.
@@ -50,9 +52,16 @@ RECORDING = {recording}
 '''
 
 
-def export(thread: ThreadInfo, branch: Branch, head: Step, format: Format) -> str:
-    if format == "markdown":
-        return secrets.hide(_markdown(thread, branch, head))
+class _Integer(int):
+    def __repr__(self) -> str:
+        """Python refuses to compile a decimal literal of thousands of digits."""
+        return hex(self) if self.bit_length() > 2000 else super().__repr__()
+
+
+def export(thread: ThreadInfo, branch: Branch, head: Step, format: Format, catalog: Catalog) -> str:
+    if format in ("markdown", "essay"):
+        text = _essay(head.values) if format == "essay" else _markdown(thread, branch, head)
+        return secrets.hide(text).encode(errors="replace").decode()  # half a surrogate pair can't be saved
     recording = {
         "format": RECORDING_FORMAT,
         "title": thread.title,
@@ -61,9 +70,10 @@ def export(thread: ThreadInfo, branch: Branch, head: Step, format: Format) -> st
         "what_if": vars(branch.what_if),
         "status": head.status,
         "values": head.values,
+        **({"uses": tool_uses(head, catalog)} if format == "pytest" else {}),
     }
     # Through JSON, so that the test file holds nothing but literals.
-    plain = secrets.hide(json.loads(to_json(recording), parse_constant=str))
+    plain = secrets.hide(json.loads(to_json(recording), parse_constant=str, parse_int=_Integer))
     if format == "json":
         return json.dumps(plain, indent=2) + "\n"
     plain["values"]["messages"] = [_without_empty_fields(message) for message in plain["values"]["messages"]]
@@ -83,5 +93,13 @@ def _markdown(thread: ThreadInfo, branch: Branch, head: Step) -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def _essay(values: dict[str, Any]) -> str:
+    """The draft keeps its Markdown, but for images and HTML, which a viewer would load."""
+    draft = secrets.hide(values["draft"]).replace("<", "&lt;").replace("![", "!&#91;")
+    headings = [_escaped(source.partition("\n")[0]) for source in values["content"]]
+    sources = [f"{number}. {heading}" for number, heading in enumerate(headings, 1)]
+    return "\n".join([draft, *(["", "## Sources", "", *sources] if sources else []), ""])
+
+
 def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>!#&|~$])", r"\\\1", text)
+    return re.sub(r"([\\`*_\[\]<>!#&|~$])", r"\\\1", " ".join(secrets.hide(text).split()))

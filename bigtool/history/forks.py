@@ -1,5 +1,7 @@
 """Going back. A branch begins with copies of the checkpoints at a step, which nobody has answered yet."""
 
+from dataclasses import replace
+
 from langgraph.checkpoint.base import Checkpoint, CheckpointMetadata, empty_checkpoint
 from langgraph.types import StateSnapshot
 
@@ -9,6 +11,7 @@ from bigtool.history.summaries import Label
 from bigtool.history.writer import BranchWriter
 from bigtool.storage.checkpoints import address
 from bigtool.storage.internals import subgraph_space
+from bigtool.storage.steps import Steps
 
 
 def copy_head(graph: Graph, writer: BranchWriter, label: Label, *, with_subgraphs: bool) -> None:
@@ -24,7 +27,8 @@ def _copy(graph: Graph, writer: BranchWriter, state: StateSnapshot, namespace: s
     # For LangGraph the copy is the original's sibling: what was written after the original must not reach it.
     same_space = namespace == saved.config["configurable"]["checkpoint_ns"]
     parent = saved.parent_config if same_space and saved.parent_config else address(writer.thread_id, namespace)
-    writer.label = label
+    # An edit of the copy is written as the node that wrote the original.
+    writer.label = replace(label, node=Steps(writer.database).get(writer.thread_id, saved.checkpoint["id"]).node)
     here = writer.put(parent, copy, metadata, copy["channel_versions"])
     if not (deep and open_subgraphs(state)):
         return

@@ -47,8 +47,9 @@ def on(graph: Graph, saver: BaseCheckpointSaver[str]) -> Graph:
 
 
 def snapshot(graph: Graph, reader: BranchReader) -> StateSnapshot:
-    """The state at the reader's head. Naming the checkpoint leaves out what ran after it."""
-    return on(graph, reader).get_state(address(reader.thread_id, "", reader.nearest("")), subgraphs=True)
+    """The state at the branch's head, without what ran after it."""
+    past = BranchReader(reader.database, reader.thread_id, reader.head_id)
+    return on(graph, past).get_state(address(reader.thread_id), subgraphs=True)
 
 
 def open_subgraphs(state: StateSnapshot) -> list[tuple[str, StateSnapshot]]:

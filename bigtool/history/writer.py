@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -14,7 +15,7 @@ from bigtool import secrets
 from bigtool.history.summaries import Label, describe
 from bigtool.storage.checkpoints import BranchReader, address
 from bigtool.storage.database import Database
-from bigtool.storage.internals import ERROR, TASKS, is_state
+from bigtool.storage.internals import ERROR, TASKS, is_state, take_new_input
 from bigtool.storage.leases import Lease, LeaseLost
 from bigtool.text import error_text
 
@@ -39,13 +40,23 @@ class _Before:
 
 def messages_in(values: dict[str, Any]) -> list[BaseMessage]:
     messages = values.get("messages")
-    return [message for message in messages if isinstance(message, BaseMessage)] if type(messages) is list else []
+    if type(messages) is not list:
+        return []
+    classes = {cls for cls in set(map(type, messages)) if issubclass(cls, BaseMessage)}  # isinstance is slow on models
+    return [message for message in messages if type(message) in classes]
+
+
+@lru_cache(maxsize=16)
+def _left_by_last_run(branch_id: str) -> dict[str, Sequence[Any]]:
+    """A branch has one run at a time, so each can take over the last one's messages. Building them anew is slow."""
+    return {}
 
 
 class BranchWriter(BranchReader):
     def __init__(self, database: Database, lease: Lease, head_id: str | None, setup: dict[str, str]) -> None:
         super().__init__(database, lease.thread_id, head_id)
         self.label: Label | None = None  # names the next step, where a person makes it rather than a node
+        self.spare = _left_by_last_run(lease.branch_id)
         self._lease = lease
         self._setup = setup
         self._before: dict[str, _Before] = {}
@@ -53,7 +64,12 @@ class BranchWriter(BranchReader):
         self._one_at_a_time = threading.Lock()  # subgraphs may run side by side
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        saved = super().get_tuple(config)
+        """A run needs the writes of the nodes that have finished, and a subgraph's memory of its earlier turns."""
+        namespace = config["configurable"].get("checkpoint_ns", "")
+        checkpoint_id = config["configurable"].get("checkpoint_id") or self.nearest(namespace, under_way=True)
+        if checkpoint_id is None:
+            take_new_input(config)
+        saved = self.read(namespace, checkpoint_id or self.nearest(namespace))
         if saved:
             self._before[saved.checkpoint["id"]] = _Before.of(saved.checkpoint)
         return saved
@@ -74,6 +90,8 @@ class BranchWriter(BranchReader):
             here = self.database.checkpoints.put(
                 parent, {**checkpoint, "channel_values": packed}, metadata, new_versions
             )
+            if not namespace:
+                self.spare["messages"] = messages_in(checkpoint["channel_values"])
             before = self._before.get(parent_id or "", _Before({}, [], 0))
             self._append_step(namespace, before, checkpoint, new_versions, packed.get("messages", {}).get("list"))
         return here

@@ -36,6 +36,7 @@ class BranchReader(BaseCheckpointSaver[str]):
         self.thread_id = thread_id
         self.head_id = head_id
         self.lists = Lists(database, thread_id)
+        self.spare: dict[str, Sequence[Any]] = {}  # by channel: objects that this saver alone may use again
 
     def pack(self, values: dict[str, Any]) -> dict[str, Any]:
         """Lists go to our table. The rest is boxed, because the Postgres saver would turn bare values into JSON."""
@@ -46,12 +47,13 @@ class BranchReader(BaseCheckpointSaver[str]):
 
     def unpack(self, packed: dict[str, Any]) -> dict[str, Any]:
         return {
-            channel: self.lists.load(box["list"]) if "list" in box else box["value"] for channel, box in packed.items()
+            channel: self.lists.load(box["list"], self.spare.pop(channel, ())) if "list" in box else box["value"]
+            for channel, box in packed.items()
         }
 
-    def nearest(self, namespace: str) -> str | None:
+    def nearest(self, namespace: str, *, under_way: bool = False) -> str | None:
         """The branch's latest checkpoint in a namespace."""
-        return self.head_id and Steps(self.database).nearest(self.head_id, namespace)
+        return self.head_id and Steps(self.database).nearest(self.head_id, namespace, under_way=under_way)
 
     def values(self, namespace: str) -> dict[str, Any]:
         """The state in that checkpoint, read without its graph."""
@@ -60,8 +62,14 @@ class BranchReader(BaseCheckpointSaver[str]):
         return {channel: value for channel, value in stored.items() if is_state(channel)}
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        """The head comes as it was made: what nodes wrote after it belongs to later steps."""
         namespace = config["configurable"].get("checkpoint_ns", "")
-        checkpoint_id = config["configurable"].get("checkpoint_id") or self.nearest(namespace)
+        if checkpoint_id := config["configurable"].get("checkpoint_id"):
+            return self.read(namespace, checkpoint_id)
+        saved = self.read(namespace, self.nearest(namespace, under_way=True))
+        return saved._replace(pending_writes=[]) if saved else None
+
+    def read(self, namespace: str, checkpoint_id: str | None) -> CheckpointTuple | None:
         if checkpoint_id is None:
             return None
         saved = self.database.checkpoints.get_tuple(address(self.thread_id, namespace, checkpoint_id))

@@ -1,6 +1,7 @@
 """The private LangGraph names that we lean on. tests/storage/test_internals.py fails when one moves."""
 
-from langgraph._internal._constants import ERROR, INTERRUPT, TASKS
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal._constants import CONFIG_KEY_RESUMING, ERROR, INTERRUPT, TASKS
 from langgraph.checkpoint.serde.jsonplus import EXT_CONSTRUCTOR_SINGLE_ARG
 from langgraph.checkpoint.serde.jsonplus import _create_msgpack_ext_hook as create_ext_hook
 
@@ -10,6 +11,11 @@ __all__ = ["ERROR", "EXT_CONSTRUCTOR_SINGLE_ARG", "INTERRUPT", "TASKS", "create_
 def is_state(channel: str) -> bool:
     """Whether a channel holds the graph's own state, rather than LangGraph's triggers."""
     return not channel.startswith(("__", "branch:", "join:"))
+
+
+def take_new_input(config: RunnableConfig) -> None:
+    """Tell the subgraph that is starting with this config to read its input, though the run is a resumed one."""
+    config["configurable"].pop(CONFIG_KEY_RESUMING, None)
 
 
 def subgraph_space(parent: str, node: str, task_id: str) -> str:

@@ -4,56 +4,79 @@ An item's digest covers the item and the digest before it, so the last digest na
 message costs one row, branches share what they have in common, and no row ever changes.
 """
 
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
-import ormsgpack
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
-
 from bigtool.errors import NotFound
 from bigtool.storage.database import Database
-from bigtool.storage.serializer import Serializer, compress, decompress
+from bigtool.storage.serializer import Encoded, compress, decode_item, decompress, encode_item
 
 EMPTY = ""
 
-_MESSAGE_CLASSES: dict[str, type[BaseMessage]] = {
-    "human": HumanMessage,
-    "ai": AIMessage,
-    "tool": ToolMessage,
-    "system": SystemMessage,
-}
-_PLAIN_DATA_ONLY = (
-    ormsgpack.OPT_PASSTHROUGH_DATACLASS
-    | ormsgpack.OPT_PASSTHROUGH_DATETIME
-    | ormsgpack.OPT_PASSTHROUGH_ENUM
-    | ormsgpack.OPT_PASSTHROUGH_UUID
-)
+
+@dataclass(frozen=True)
+class _Chain:
+    """A stored list. It is kept as bytes, so no reader can change what another one gets."""
+
+    digests: list[str]
+    items: list[Encoded]
+
+
+@lru_cache(maxsize=16)
+def _recent_chains(database: Database, thread_id: str) -> deque[_Chain]:
+    return deque(maxlen=16)
 
 
 class Lists:
     def __init__(self, database: Database, thread_id: str) -> None:
         self._database = database
         self._thread_id = thread_id
-        self._serializer = Serializer()
-        self._stored: set[str] = set()
+        self._recent = _recent_chains(database, thread_id)
 
-    def save(self, items: list[Any]) -> str:
+    def save(self, values: list[Any]) -> str:
         """Store the items that are new, and return the list's digest."""
-        digest = EMPTY
-        rows = []
-        for item in items:
-            kind, data = self._encode(item)
-            previous, digest = digest, sha256(f"{digest}{kind}".encode() + data).hexdigest()[:32]
-            if digest not in self._stored:
-                rows.append((self._thread_id, digest, previous, *compress(kind, data)))
+        if not values:
+            return EMPTY
+        items = [encode_item(value) for value in values]
+        digests, rows = self._stored_start(items), []
+        for kind, data in items[len(digests) :]:
+            previous = digests[-1] if digests else EMPTY
+            digests.append(sha256(f"{previous}{kind}".encode() + data).hexdigest()[:32])
+            rows.append((self._thread_id, digests[-1], previous, *compress(kind, data)))
         if rows:
             self._database.execute_many("INSERT INTO list_items VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
-            self._stored.update(row[1] for row in rows)
-        return digest
+            self._recent.appendleft(_Chain(digests, items))
+        return digests[-1]
 
-    def load(self, digest: str) -> list[Any]:
+    def load(self, digest: str, spare: Sequence[Any] = ()) -> list[Any]:
+        """A spare object is used, instead of a new one, wherever it encodes to exactly what is stored in its place."""
         if digest == EMPTY:
             return []
+        chain = next((chain for chain in list(self._recent) if digest in chain.digests), None) or self._read(digest)
+        items = chain.items[: chain.digests.index(digest) + 1]
+        kept = [
+            old if encode_item(old) == item else decode_item(*item) for item, old in zip(items, spare, strict=False)
+        ]
+        return kept + [decode_item(*item) for item in items[len(kept) :]]
+
+    def links(self) -> dict[str, str]:
+        """For each digest in the thread, the one before it."""
+        rows = self._database.rows("SELECT digest, previous FROM list_items WHERE thread_id = ?", self._thread_id)
+        return {row["digest"]: row["previous"] for row in rows}
+
+    def _stored_start(self, items: list[Encoded]) -> list[str]:
+        """The digests of as many of the first items as a recent list shows to be stored."""
+        for chain in list(self._recent):
+            if chain.items[0] == items[0]:
+                pairs = enumerate(zip(chain.items, items, strict=False))
+                return chain.digests[: next((at for at, (old, new) in pairs if old != new), len(items))]
+        return []
+
+    def _read(self, digest: str) -> _Chain:
         rows = self._database.rows(
             """WITH RECURSIVE chain AS (
                 SELECT digest, previous, type, data, 0 AS depth FROM list_items WHERE thread_id = ? AND digest = ?
@@ -66,25 +89,6 @@ class Lists:
         if not rows:
             raise NotFound("This thread has been deleted.")
         rows.sort(key=lambda row: -row["depth"])
-        self._stored.update(row["digest"] for row in rows)
-        return [self._decode(*decompress(row["type"], row["data"])) for row in rows]
-
-    def links(self) -> dict[str, str]:
-        """For each digest in the thread, the one before it."""
-        rows = self._database.rows("SELECT digest, previous FROM list_items WHERE thread_id = ?", self._thread_id)
-        return {row["digest"]: row["previous"] for row in rows}
-
-    def _encode(self, item: Any) -> tuple[str, bytes]:
-        # Every step encodes every message, so ordinary ones skip pydantic, which is five times slower.
-        if type(item) in _MESSAGE_CLASSES.values() and not item.model_extra:
-            try:
-                return "message", ormsgpack.packb(vars(item), option=_PLAIN_DATA_ONLY)
-            except TypeError:
-                pass
-        return self._serializer.encode(item)
-
-    def _decode(self, kind: str, data: bytes) -> Any:
-        if kind == "message":
-            fields = ormsgpack.unpackb(data)
-            return _MESSAGE_CLASSES[fields["type"]](**fields)
-        return self._serializer.loads_typed((kind, data))
+        chain = _Chain([row["digest"] for row in rows], [decompress(row["type"], row["data"]) for row in rows])
+        self._recent.appendleft(chain)
+        return chain

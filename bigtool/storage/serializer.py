@@ -8,6 +8,7 @@ from enum import Enum
 from typing import Any
 
 import ormsgpack
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Send
 from pydantic import BaseModel
@@ -16,6 +17,22 @@ from bigtool.storage.internals import EXT_CONSTRUCTOR_SINGLE_ARG, create_ext_hoo
 
 COMPRESSED = "+zlib"
 COMPRESS_FROM = 256
+
+Encoded = tuple[str, bytes]  # the kind of encoding, and the data
+
+_MESSAGE_CLASSES: dict[str, type[BaseMessage]] = {
+    "human": HumanMessage,
+    "ai": AIMessage,
+    "tool": ToolMessage,
+    "system": SystemMessage,
+}
+_FIELDS = {cls: set(cls.model_fields) for cls in _MESSAGE_CLASSES.values()}
+_PLAIN_DATA_ONLY = (
+    ormsgpack.OPT_PASSTHROUGH_DATACLASS
+    | ormsgpack.OPT_PASSTHROUGH_DATETIME
+    | ormsgpack.OPT_PASSTHROUGH_ENUM
+    | ormsgpack.OPT_PASSTHROUGH_UUID
+)
 
 
 class _LoadedDataClasses(set[tuple[str, ...]]):
@@ -34,24 +51,56 @@ class Serializer:
             allowed_msgpack_modules=None, __unpack_ext_hook__=create_ext_hook(_LoadedDataClasses())
         )
 
-    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
+    def dumps_typed(self, obj: Any) -> Encoded:
         return compress(*self.encode(obj))
 
-    def encode(self, obj: Any) -> tuple[str, bytes]:
+    def encode(self, obj: Any) -> Encoded:
         try:
             return self._inner.dumps_typed(obj)
         except TypeError:
             return self._inner.dumps_typed(_with_boxed_integers(obj))
 
-    def loads_typed(self, data: tuple[str, bytes]) -> Any:
+    def loads_typed(self, data: Encoded) -> Any:
         return self._inner.loads_typed(decompress(*data))
 
 
-def compress(kind: str, data: bytes) -> tuple[str, bytes]:
+_SERIALIZER = Serializer()
+
+
+def encode_item(item: Any) -> Encoded:
+    """Every step handles every message, so ordinary ones go around pydantic, which is five times slower."""
+    if type(item) in _FIELDS and not item.__pydantic_extra__:
+        try:
+            return "message", ormsgpack.packb(item.__dict__, option=_PLAIN_DATA_ONLY)
+        except TypeError:
+            pass
+    return _SERIALIZER.encode(item)
+
+
+def decode_item(kind: str, data: bytes) -> Any:
+    if kind != "message":
+        return _SERIALIZER.loads_typed((kind, data))
+    fields = ormsgpack.unpackb(data)
+    cls = _MESSAGE_CLASSES[fields["type"]]
+    if fields.keys() != _FIELDS[cls]:  # stored by another version of LangChain
+        return cls(**fields)
+    message = cls.__new__(cls)  # it was validated when it was made, so it is restored as pickle would
+    message.__setstate__(
+        {
+            "__dict__": fields,
+            "__pydantic_fields_set__": _FIELDS[cls],
+            "__pydantic_extra__": {},
+            "__pydantic_private__": None,
+        }
+    )
+    return message
+
+
+def compress(kind: str, data: bytes) -> Encoded:
     return (kind + COMPRESSED, zlib.compress(data, 1)) if len(data) >= COMPRESS_FROM else (kind, data)
 
 
-def decompress(kind: str, data: bytes) -> tuple[str, bytes]:
+def decompress(kind: str, data: bytes) -> Encoded:
     return (kind.removesuffix(COMPRESSED), zlib.decompress(data)) if kind.endswith(COMPRESSED) else (kind, data)
 
 

@@ -43,16 +43,16 @@ class Steps:
         rows = self._database.rows("SELECT * FROM steps WHERE thread_id = ? ORDER BY number", thread_id)
         return [StepInfo(**row) for row in rows]
 
-    def nearest(self, step_id: str, namespace: str) -> str | None:
-        """The step, or its nearest ancestor, that is in a namespace."""
+    def nearest(self, step_id: str, namespace: str, *, under_way: bool = False) -> str | None:
+        """The step, or its nearest ancestor, in a namespace. `under_way` looks back only to the outer graph's last."""
         found: str | None = self._database.value(
             """WITH RECURSIVE up AS (
                 SELECT id, parent_id, namespace FROM steps WHERE id = ?
                 UNION ALL
                 SELECT steps.id, steps.parent_id, steps.namespace
-                FROM up JOIN steps ON steps.id = up.parent_id WHERE up.namespace <> ?)
+                FROM up JOIN steps ON steps.id = up.parent_id WHERE up.namespace NOT IN (?, ?))
             SELECT id FROM up WHERE namespace = ?""",
-            *(step_id, namespace, namespace),
+            *(step_id, namespace, "" if under_way else namespace, namespace),
         )
         return found
 

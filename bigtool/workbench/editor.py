@@ -15,6 +15,7 @@ from bigtool.history.summaries import message_summary
 from bigtool.history.writer import messages_in
 from bigtool.loop.conversation import unanswered
 from bigtool.review.decisions import Mock
+from bigtool.review.desk import check_plain_data
 from bigtool.review.marks import marks
 from bigtool.storage.checkpoints import Draft
 from bigtool.text import as_text
@@ -75,6 +76,9 @@ class Editor:
         for call_id, arguments in (args or {}).items():
             if call_id not in calls:
                 raise InvalidInput(f'That message has no call "{call_id}". Take the id from its tool_calls.')
+            if not isinstance(arguments, dict):
+                raise InvalidInput("The arguments must be a JSON object: names with their values.")
+            check_plain_data(arguments)
             calls[call_id]["args"] = arguments
         kept = [*messages[:index], edited]
         if isinstance(edited, ToolMessage):

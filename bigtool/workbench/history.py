@@ -7,14 +7,14 @@ from typing import Any, get_args
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables.graph import Graph as Drawing
 
-from bigtool.agents import roster
+from bigtool.agents import essay, roster
 from bigtool.agents.agent import Graph
-from bigtool.catalog.schemas import for_model
 from bigtool.errors import BigtoolError, InvalidInput, NotFound
 from bigtool.history.compare import Comparison, Difference, differences
 from bigtool.history.export import Format, export
 from bigtool.history.step import Step, read_state
 from bigtool.history.tree import Siblings, Tree
+from bigtool.history.uses import definitions
 from bigtool.history.writer import messages_in
 from bigtool.loop.request import request_messages
 from bigtool.review.calls import Call
@@ -23,7 +23,13 @@ from bigtool.storage.checkpoints import BranchReader
 from bigtool.storage.lists import Lists
 from bigtool.storage.steps import StepInfo
 from bigtool.storage.threads import Branch
+from bigtool.text import as_text
 from bigtool.workbench.access import Access
+
+NODES_REPEAT = (
+    "This is your own graph. On a new branch its nodes run again, and repeat whatever they do without asking, "
+    "such as sending a request or writing a file."
+)
 
 
 @dataclass(frozen=True)
@@ -81,6 +87,16 @@ class History:
         earlier = BranchReader(self._services.database, self._thread_id, info.parent_id)
         return differences(earlier.values(info.namespace), self._reader(info).values(info.namespace))
 
+    def revisions(self, step_id: str, key: str) -> list[Difference]:
+        """Each change of one state key on the way to a step, oldest first. A label is the summary of its step."""
+        found: list[Difference] = []
+        for info in Tree(self.timeline(), {}).path(step_id):
+            value = None if info.namespace else self._reader(info).values("").get(key)
+            earlier = found[-1].right if found else None
+            if value not in (None, earlier or "") and as_text(value) != earlier:
+                found.append(Difference(info.summary, earlier, as_text(value)))
+        return found
+
     def request(self, step_id: str) -> Request | None:
         """None unless the tool agent's model wrote this step."""
         info = self.info(step_id)
@@ -88,14 +104,19 @@ class History:
         if info.setup is None or "bound" not in marks(reply):
             return None
         setup = Lists(self._services.database, self._thread_id).load(info.setup)[0]
-        messages = request_messages(earlier, setup["system_prompt"], self._services.settings.file.limits)
-        tools = filter(None, map(self._services.catalog.get, marks(reply)["bound"]))
-        return Request(setup["model"], messages, marks(reply)["bound"], [for_model(tool) for tool in tools])
+        limits = self._services.settings.file.limits
+        messages = request_messages(earlier, setup["system_prompt"], limits)
+        bound = marks(reply)["bound"]
+        return Request(setup["model"], messages, bound, definitions(bound, self._services.catalog, limits))
 
     def executions_after(self, step_id: str) -> list[Call]:
         """The calls that really ran from this step on, on any branch. Going back does not undo them."""
         later = Tree(self.timeline(), {}).from_here_on(self.info(step_id).id)
         return [call for call in self._services.ledger.executed(self._thread_id) if call.step_id in later]
+
+    def replay_warning(self) -> str | None:
+        """What a person should read before going back in this thread."""
+        return None if self._access.readable(self._thread_id).agent in roster.SHIPPED else NODES_REPEAT
 
     def siblings(self, branch: str | None = None) -> dict[int, Siblings]:
         """By message index, the messages that have other versions on other branches."""
@@ -121,12 +142,15 @@ class History:
     def export(self, format: Format = "pytest", branch: str | None = None) -> str:
         thread, head = self._access.readable(self._thread_id), self._tip(branch)
         if format not in get_args(Format):
-            raise InvalidInput(f'There is no format "{format}". Use pytest, markdown or json.')
+            raise InvalidInput(f'There is no format "{format}". Use one of: {", ".join(get_args(Format))}.')
         if format == "pytest" and (thread.agent != roster.DEFAULT or not head.messages):
             raise InvalidInput(
                 "Only a tool agent's branch with messages can be a test. Export this as Markdown or JSON."
             )
-        return export(thread, self.branch(branch), head, format)
+        if format == "essay" and (thread.agent != essay.AGENT.name or not head.values.get("draft")):
+            raise InvalidInput("This branch has no essay yet. Let the essay writer make a draft first.")
+        self._services.catalog.wait_until_loaded()
+        return export(thread, self.branch(branch), head, format, self._services.catalog)
 
     def drawing(self) -> Drawing | None:
         """The graph's nodes and edges, subgraphs opened. None while the graph can't be loaded."""
