@@ -4,9 +4,9 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from bigtool import background, secrets
@@ -20,7 +20,8 @@ from bigtool.storage.threads import Branch
 from bigtool.text import error_text
 
 TICK_SECONDS = 0.15  # how often streamed text is stored, and Stop is looked for
-IDLE_SECONDS = 1
+SWEEP_SECONDS = 1
+GRACE_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ class _Hosted:
     runner: Runner
     stop: threading.Event = field(default_factory=threading.Event)
     task: asyncio.Task[None] | None = None
-    renewed_at: float = field(default_factory=time.monotonic)
+    ended: Future[None] = field(default_factory=Future)
     stored_text: str = ""
 
     def cancel(self) -> None:
@@ -47,11 +48,10 @@ class Host:
         self._services = services
         self._enqueue = enqueue
         self._hosted: dict[Lease, _Hosted] = {}
-        self._futures: dict[str, Future[None]] = {}  # by branch id
-        self._closed = False
-        self._wake = threading.Event()
-        self._keeper = threading.Thread(target=self._keep, name="bigtool-leases", daemon=True)
-        self._keeper.start()
+        self._closed = threading.Event()
+        self._has_runs = threading.Event()
+        # Two threads, so that a sweep which waits for a lock can't let our own leases run out.
+        self._keepers = [background.in_thread(self._tend), background.in_thread(self._sweep)]
 
     def start(self, lease: Lease) -> None:
         if self._enqueue is None:
@@ -63,15 +63,15 @@ class Host:
 
     def carry_out(self, lease: Lease) -> Future[None]:
         hosted = self._hosted[lease] = _Hosted(Runner(self._services, lease))
-        future = self._futures[lease.branch_id] = background.submit("runs", self._run(hosted))
-        self._wake.set()
-        return future
+        hosted.ended.set_running_or_notify_cancel()
+        background.submit("runs", self._run(hosted))
+        self._has_runs.set()
+        return hosted.ended
 
     def wait_a_moment(self, branch_id: str, seconds: float) -> None:
         """Returns early when a run of this process ends on the branch."""
-        future = self._futures.get(branch_id)
-        if future and not future.done():
-            wait([future], seconds)
+        if ends := [hosted.ended for lease, hosted in dict(self._hosted).items() if lease.branch_id == branch_id]:
+            wait(ends, seconds)
         else:
             time.sleep(seconds)
 
@@ -85,54 +85,61 @@ class Host:
             hosted.cancel()
 
     def close(self) -> None:
-        for hosted in list(self._hosted.values()):
+        runs = list(self._hosted.values())
+        for hosted in runs:
             hosted.cancel()
-        wait(list(self._futures.values()), timeout=10)
-        self._closed = True
-        self._wake.set()
-        self._keeper.join(timeout=5)
+        wait([hosted.ended for hosted in runs], timeout=10)
+        self._closed.set()
+        self._has_runs.set()
+        wait(self._keepers, timeout=5)
 
     async def _run(self, hosted: _Hosted) -> None:
         hosted.task = task = asyncio.current_task()
         if task and hosted.stop.is_set():
             task.cancel()
-        lease = hosted.runner.lease
         try:
-            await hosted.runner.run()
-        except Exception as error:
-            log.warning("A run's end was not recorded, so it will count as dead: %s", secrets.hide(error_text(error)))
+            with _logged("A run's end was not recorded, so it will count as dead"):
+                await hosted.runner.run()
         finally:
-            del self._hosted[lease]
-            if all(other.branch_id != lease.branch_id for other in list(self._hosted)):
-                self._futures.pop(lease.branch_id, None)
+            del self._hosted[hosted.runner.lease]
+            hosted.ended.set_result(None)
 
-    def _keep(self) -> None:
-        swept_at = 0.0
-        while not self._closed:
-            try:
-                for hosted in list(self._hosted.values()):
-                    self._tend(hosted)
-                if time.monotonic() - swept_at >= IDLE_SECONDS:
-                    swept_at = time.monotonic()
-                    self._sweep()
-            except Exception as error:  # the database may be restarting
-                log.warning("Can't renew the leases for now: %s", secrets.hide(error_text(error)))
-            if self._hosted:
-                time.sleep(TICK_SECONDS)
-            else:
-                self._wake.wait(IDLE_SECONDS)
-                self._wake.clear()
-
-    def _tend(self, hosted: _Hosted) -> None:
-        lease, text = hosted.runner.lease, hosted.runner.live_text
-        if text != hosted.stored_text or time.monotonic() - hosted.renewed_at >= RENEW_SECONDS:
-            self._services.leases.renew(lease, secrets.hide(text))
-            hosted.stored_text, hosted.renewed_at = text, time.monotonic()
-        if not self._services.leases.may_go_on(lease):
-            hosted.cancel()
+    def _tend(self) -> None:
+        renewed_at = 0.0
+        while not self._closed.is_set():
+            self._has_runs.clear()
+            if not (runs := dict(self._hosted)):
+                self._has_runs.wait(SWEEP_SECONDS)
+                continue
+            with _logged("Can't renew the leases for now"):
+                leases = self._services.leases
+                if time.monotonic() - renewed_at >= RENEW_SECONDS:
+                    leases.renew(runs)
+                    renewed_at = time.monotonic()
+                for lease in leases.lost(runs):
+                    runs[lease].cancel()
+                for lease, hosted in runs.items():
+                    if (text := hosted.runner.live_text) != hosted.stored_text:
+                        leases.show(lease, secrets.hide(text))
+                        hosted.stored_text = text
+            self._closed.wait(TICK_SECONDS)
 
     def _sweep(self) -> None:
-        for branch in self._services.leases.expired():
+        heard_at, trusting_until = time.time(), 0.0
+        while not self._closed.is_set():
+            with _logged("Can't look for dead runs for now"):
+                expired = self._services.leases.expired()
+                # After an outage, or a laptop's sleep, every lease looks old. The living get time to renew theirs.
+                if time.time() - heard_at > GRACE_SECONDS:
+                    trusting_until = time.time() + GRACE_SECONDS
+                if time.time() >= trusting_until:
+                    self._clear_up(expired)
+                self._services.follow_reloads()
+                heard_at = time.time()
+            self._closed.wait(SWEEP_SECONDS)
+
+    def _clear_up(self, expired: list[Branch]) -> None:
+        for branch in expired:
             if lease_of(branch) not in self._hosted:
                 with suppress(NotFound), self._services.threads.locked(branch.thread_id):
                     if self._services.threads.branch(branch.id) == branch:  # no sign of life meanwhile
@@ -147,3 +154,11 @@ class Host:
             for branch in services.threads.branches(dead.thread_id):
                 if branch.id == dead.id and branch.status == "stopped" and branch.head_id:
                     self.start(services.leases.take(branch))
+
+
+@contextmanager
+def _logged(trouble: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the database may be restarting
+        log.warning("%s: %s", trouble, secrets.hide(error_text(error)))

@@ -1,7 +1,9 @@
 """Everything that one process holds open, wired together."""
 
+import logging
 import os
 import sys
+import threading
 
 from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
@@ -9,7 +11,7 @@ from langchain_core.language_models import BaseChatModel
 from bigtool.agents.roster import Roster
 from bigtool.catalog.catalog import Catalog
 from bigtool.catalog.search import default_embedder
-from bigtool.errors import ConfigError
+from bigtool.errors import ConfigError, NotFound
 from bigtool.models.choice import Models
 from bigtool.review.audit import Audit
 from bigtool.review.desk import Desk
@@ -22,6 +24,10 @@ from bigtool.storage.sqlite import SqliteDatabase
 from bigtool.storage.steps import Steps
 from bigtool.storage.threads import Threads
 
+EVERYTHING = ""  # in place of a source's name
+
+log = logging.getLogger(__name__)
+
 
 class Services:
     def __init__(self, settings: Settings, model: BaseChatModel | None, embeddings: Embeddings | None) -> None:
@@ -32,6 +38,8 @@ class Services:
                 os.environ.setdefault(name, value)
         self.settings = settings
         self.database = open_database(settings)
+        self._reloading = threading.RLock()
+        self._reloads_seen = self._reloads()
         self.threads = Threads(self.database)
         self.steps = Steps(self.database)
         self.leases = Leases(self.database)
@@ -48,16 +56,38 @@ class Services:
             self.close()
             raise
 
-    def reload(self) -> None:
-        """Read bigtool.toml and .env again. If they are wrong, nothing changes."""
-        file_rules(Settings(self.settings.path if self.settings.path.exists() else None))
-        self.catalog.reload()  # which reads the settings
-        self.rulebook.reload()
-        self.roster.reload()
+    def reload(self, source: str = EVERYTHING) -> None:
+        """Read bigtool.toml and .env again, here and in every other process. If they are wrong, nothing changes."""
+        with self._reloading:
+            self._reload(source)
+            self._reloads_seen[source] = self.database.value(
+                """INSERT INTO reloads VALUES (?, 1)
+                ON CONFLICT (source) DO UPDATE SET times = reloads.times + 1 RETURNING times""",
+                source,
+            )
+
+    def follow_reloads(self) -> None:
+        """Reload what another process has, so that a rule or a person that was removed is gone everywhere."""
+        with self._reloading:
+            for source, times in self._reloads().items() - self._reloads_seen.items():
+                try:
+                    self._reload(source)
+                except (ConfigError, NotFound) as error:
+                    log.warning("Another process reloaded its settings, but this one can't: %s", error)
+                self._reloads_seen[source] = times
 
     def close(self) -> None:
         self.catalog.close()
         self.database.close()
+
+    def _reloads(self) -> dict[str, int]:
+        return {row["source"]: row["times"] for row in self.database.rows("SELECT * FROM reloads")}
+
+    def _reload(self, source: str) -> None:
+        file_rules(Settings(self.settings.path if self.settings.path.exists() else None))
+        self.catalog.reload(source or None)  # which reads the settings
+        self.rulebook.reload()
+        self.roster.reload()
 
 
 def open_database(settings: Settings) -> Database:

@@ -23,6 +23,7 @@ class Database(ABC):
 
     checkpoints: BaseCheckpointSaver[str]
     store: BaseStore
+    now: str  # SQL for the seconds since 1970, by the one clock that all machines share
 
     @abstractmethod
     def rows(self, sql: str, *params: Any) -> list[Row]: ...

@@ -1,10 +1,10 @@
 """A run holds its branch by a lease, which it renews. Every write of the run checks that it still holds it."""
 
-import time
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from bigtool.errors import BigtoolError, Busy
-from bigtool.storage.database import Database
+from bigtool.storage.database import Database, slots
 from bigtool.storage.threads import Branch, Status, as_branch, new_id
 
 RENEW_SECONDS = 2
@@ -34,15 +34,25 @@ class Leases:
     def take(self, branch: Branch) -> Lease:
         lease = Lease(branch.thread_id, branch.id, new_id())
         if not self._database.execute(
-            """UPDATE branches SET status = 'running', run_id = ?, heartbeat_at = ?, stopping = 0, cause = NULL
-            WHERE id = ? AND status <> 'running'""",
-            *(lease.run_id, time.time(), branch.id),
+            f"""UPDATE branches SET status = 'running', run_id = ?, heartbeat_at = {self._database.now}, stopping = 0,
+            cause = NULL WHERE id = ? AND status <> 'running'""",
+            *(lease.run_id, branch.id),
         ):
             raise Busy("A run is under way on this branch. Wait for it, or stop it.")
         return lease
 
-    def renew(self, lease: Lease, live_text: str | None) -> None:
-        self._database.update("branches", lease.where, heartbeat_at=time.time(), live_text=live_text)
+    def renew(self, leases: Collection[Lease]) -> None:
+        sql = f"UPDATE branches SET heartbeat_at = {self._database.now} WHERE {_among(leases)}"
+        self._database.execute(sql, *(lease.run_id for lease in leases))
+
+    def show(self, lease: Lease, live_text: str) -> None:
+        self._database.update("branches", lease.where, live_text=live_text)
+
+    def lost(self, leases: Collection[Lease]) -> list[Lease]:
+        """Those whose runs may not go on."""
+        sql = f"SELECT run_id FROM branches WHERE stopping = 0 AND {_among(leases)}"
+        held = {row["run_id"] for row in self._database.rows(sql, *(lease.run_id for lease in leases))}
+        return [lease for lease in leases if lease.run_id not in held]
 
     def may_go_on(self, lease: Lease) -> bool:
         sql = "SELECT 1 FROM branches WHERE id = ? AND run_id = ? AND stopping = 0"
@@ -57,16 +67,21 @@ class Leases:
         self._database.update("branches", lease.where, heartbeat_at=None)
 
     def claim(self, lease: Lease) -> bool:
-        sql = "UPDATE branches SET heartbeat_at = ? WHERE id = ? AND run_id = ? AND heartbeat_at IS NULL"
-        return bool(self._database.execute(sql, time.time(), lease.branch_id, lease.run_id))
+        sql = f"""UPDATE branches SET heartbeat_at = {self._database.now}
+            WHERE id = ? AND run_id = ? AND heartbeat_at IS NULL"""
+        return bool(self._database.execute(sql, lease.branch_id, lease.run_id))
 
     def release(self, lease: Lease, status: Status, cause: str | None) -> bool:
         ended = {"run_id": None, "heartbeat_at": None, "live_text": None, "stopping": 0}
         return bool(self._database.update("branches", lease.where, status=status, cause=cause, **ended))
 
     def expired(self) -> list[Branch]:
-        sql = "SELECT * FROM branches WHERE status = 'running' AND heartbeat_at < ?"
-        return [as_branch(row) for row in self._database.rows(sql, time.time() - DEAD_AFTER_SECONDS)]
+        sql = f"SELECT * FROM branches WHERE status = 'running' AND heartbeat_at < {self._database.now} - ?"
+        return [as_branch(row) for row in self._database.rows(sql, DEAD_AFTER_SECONDS)]
+
+
+def _among(leases: Collection[Lease]) -> str:
+    return f"status = 'running' AND run_id IN ({slots(leases)})"
 
 
 def lease_of(branch: Branch) -> Lease:

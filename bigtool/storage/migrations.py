@@ -1,5 +1,6 @@
 """Our tables. The list only grows: a migration that has been released never changes."""
 
+import re
 from dataclasses import dataclass
 
 from bigtool.errors import ConfigError
@@ -87,6 +88,8 @@ CREATE TRIGGER outcomes_no_delete BEFORE DELETE ON outcomes FOR EACH ROW {refuse
 
 CREATE TABLE sources (name TEXT PRIMARY KEY, settings TEXT NOT NULL, content TEXT)
 
+CREATE TABLE reloads (source TEXT PRIMARY KEY, times INTEGER NOT NULL)
+
 CREATE TABLE tool_flags (tool_id TEXT PRIMARY KEY, flag TEXT NOT NULL)
 
 CREATE TABLE vectors (
@@ -96,6 +99,7 @@ CREATE TABLE lessons (id {serial}, embedder TEXT NOT NULL, tool_id TEXT NOT NULL
 """
 
 MIGRATIONS = [VERSION_1]
+TABLES = re.findall(r"CREATE TABLE (\w+)", "".join(MIGRATIONS))
 
 
 def migrate(database: Database, dialect: Dialect) -> None:

@@ -54,8 +54,8 @@ class _Pool(ConnectionPool[Connection]):
         connection = self._held.connection = outer or self._live_connection()
         try:
             yield connection
-        except psycopg.Error as error:
-            if connection.closed:
+        except Exception as error:
+            if connection.closed and not isinstance(error, DatabaseAway):
                 raise DatabaseAway from error
             raise
         finally:
@@ -77,11 +77,13 @@ class _Pool(ConnectionPool[Connection]):
 
 
 class PostgresDatabase(Database):
+    now = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) AS DOUBLE PRECISION)"
+
     def __init__(self, url: str) -> None:
         self.conninfo = _conninfo(url)
         try:
             with psycopg.connect(self.conninfo, autocommit=True) as guard:
-                self._pool = _Pool(self.conninfo)
+                self.pool = _Pool(self.conninfo)
                 try:
                     self._set_up(guard)
                 except BaseException:
@@ -98,32 +100,28 @@ class PostgresDatabase(Database):
         if self.value("SELECT to_regproc('bigtool_append_only')") is None:
             self.execute(APPEND_ONLY)
         migrate(self, POSTGRES)
-        self.checkpoints = saver = PostgresSaver(self._pool, serde=Serializer())
-        self.store = store = PostgresStore(self._pool)
+        self.checkpoints = saver = PostgresSaver(self.pool, serde=Serializer())
+        self.store = store = PostgresStore(self.pool)
         # Their locks guard a single connection. With a pool they would only make the threads take turns.
         saver.lock = store.lock = nullcontext()  # type: ignore[assignment]
         saver.setup()
         store.setup()
 
-    def connection(self) -> Any:
-        """A context manager for this thread's connection."""
-        return self._pool.connection()
-
     def rows(self, sql: str, *params: Any) -> list[Row]:
-        with self._pool.connection() as connection:
+        with self.pool.connection() as connection:
             return connection.execute(_for_psycopg(sql), storable(params)).fetchall()
 
     def execute(self, sql: str, *params: Any) -> int:
-        with self._pool.connection() as connection:
+        with self.pool.connection() as connection:
             return connection.execute(_for_psycopg(sql), storable(params)).rowcount
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        with self.transaction(), self._pool.connection() as connection:
+        with self.transaction(), self.pool.connection() as connection:
             connection.cursor().executemany(_for_psycopg(sql), map(storable, rows))
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self._pool.connection() as connection:
+        with self.pool.connection() as connection:
             is_outermost = connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
             with connection.transaction() if is_outermost else nullcontext():
                 yield
@@ -132,7 +130,7 @@ class PostgresDatabase(Database):
         """Postgres's autovacuum does this."""
 
     def close(self) -> None:
-        self._pool.close(timeout=1)
+        self.pool.close(timeout=1)
 
 
 def _conninfo(url: str) -> str:

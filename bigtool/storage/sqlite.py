@@ -27,6 +27,8 @@ class _Store(SqliteStore):
 
 
 class SqliteDatabase(Database):
+    now = "((julianday('now') - 2440587.5) * 86400)"
+
     def __init__(self, folder: Path) -> None:
         self._path = folder / FILE_NAME
         self._lock = threading.RLock()
