@@ -202,6 +202,8 @@ def test_web_search(settings, call):
         ("Use available tools to calculate arc cosine of 0.5.", "acos"),
         ("what is the sum of 10 and 7?", "find_sum"),
         ("What is 3 multiplied by 2 and 5 + 1?", "find_product"),
+        ("5+1", "find_sum"),
+        ("take the log10 of 2", "log10"),
         ("what is the weather in sf", "web_search"),
         ("What time is it in Tokyo?", "current_time"),
     ],
@@ -209,3 +211,9 @@ def test_web_search(settings, call):
 def test_keywords_alone_find_the_tool(tmp_path, request_text, first):
     with open_catalog(tmp_path) as catalog:
         assert catalog.search(request_text, 1)[0].tool.name == first
+
+
+def test_numbers_in_a_request_do_not_find_tools_with_numbers_in_their_names(tmp_path):
+    with open_catalog(tmp_path) as catalog:
+        found = [hit.tool.name for hit in catalog.search("What is 3 multiplied by 2 and 5 + 1?", 5)]
+    assert found == ["find_product", "find_sum"]

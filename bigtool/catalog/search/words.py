@@ -1,6 +1,7 @@
 """Text as the terms that keyword search matches, and a request as its sentences."""
 
 import functools
+import string
 import unicodedata
 from itertools import pairwise
 
@@ -8,7 +9,11 @@ import regex
 import Stemmer
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
-_WORD = regex.compile(rf"(?V1)[[{_UNSPACED}]&&[\p{{L}}\p{{M}}]]+|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+|\p{{N}}+")
+_UNSPACED_RUN = rf"[[{_UNSPACED}]&&[\p{{L}}\p{{M}}]]+"
+_LETTERS = rf"[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+"
+_WORD = regex.compile(rf"(?V1){_UNSPACED_RUN}|{_LETTERS}|\p{{N}}+")
+# Digits stay with their word, or each 2 in a request would find log2. A "+" counts between numbers.
+_TERM = regex.compile(rf"(?V1){_UNSPACED_RUN}|{_LETTERS}[0-9]*|\p{{N}}+|\+(?<=\d ?\+)(?= ?\d)")
 _UNSPACED_START = regex.compile(rf"[{_UNSPACED}]")
 _CAMEL_JOINT = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})")
 _ACCENT = regex.compile(r"[\u0300-\u036f]")
@@ -23,7 +28,7 @@ _STOP_WORDS = frozenset(
 
 
 def terms(text: str) -> list[str]:
-    return [term for word in _WORD.findall(unicodedata.normalize("NFKC", text)) for term in _terms_of_word(word)]
+    return [term for word in _TERM.findall(unicodedata.normalize("NFKC", text)) for term in _terms_of_word(word)]
 
 
 def spaced(name: str) -> str:
@@ -39,6 +44,11 @@ def sentences(text: str) -> list[str]:
 
 @functools.lru_cache(50_000)
 def _terms_of_word(word: str) -> tuple[str, ...]:
+    if word == "+":
+        return _terms_of_word("plus")
+    if (letters := word.rstrip(string.digits)) not in ("", word):
+        numbered = {_fold(word), _fold(_CAMEL_JOINT.split(word)[-1])}  # "toBase64" must match "base64"
+        return (*sorted(numbered), *_terms_of_word(letters))
     if _UNSPACED_START.match(word):
         # These scripts don't mark where a word ends, so characters and their pairs stand for words.
         return (*word, *(word[start : start + 2] for start in range(len(word) - 1)))
