@@ -1,6 +1,5 @@
 """The settings and the workbench of the working folder."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -16,7 +15,7 @@ def read_settings() -> "Settings":
     from bigtool.settings import Settings
 
     settings = Settings()
-    os.environ.update(settings.env)
+    settings.export_env()
     return settings
 
 

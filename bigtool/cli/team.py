@@ -1,5 +1,6 @@
 """Commands for a team on Postgres: worker and copy-to-postgres."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -23,6 +24,8 @@ def worker(concurrency: int) -> None:
     with _team_settings():
         from bigtool.runs.worker import work
 
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+        logging.getLogger("bigtool").setLevel(logging.INFO)
         work(None, concurrency)
 
 
@@ -32,8 +35,8 @@ def copy_to_postgres() -> None:
     with _team_settings() as settings:
         from bigtool.storage import copy
 
-        copy.copy_to_postgres(settings)
-    say("Copied. The SQLite database is unchanged.")
+        threads = copy.copy_to_postgres(settings)
+    say(f"Copied everything to Postgres. Threads: {threads}. The SQLite database is unchanged.")
 
 
 @contextmanager
