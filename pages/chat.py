@@ -1,0 +1,17 @@
+"""Chat: talk to an agent, and decide its calls."""
+
+import streamlit as st
+
+from bigtool.ui import place, shell, threads
+from bigtool.ui.chat import conversation, files, options, start
+
+with shell.page() as bench:
+    here = place.current(bench)
+    with st.sidebar:
+        threads.show(bench, here)
+        files.show(bench)
+    if here is None:
+        start.show(bench)
+    else:
+        options.show_title_bar(here)
+        conversation.show(here)

@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolCall
 
 from bigtool.agents import roster
 from bigtool.agents.agent import Agent
-from bigtool.catalog.tool import Arguments, Hit, Tool
+from bigtool.catalog.tool import Arguments, Hit, Schema, Tool
 from bigtool.errors import ConfigError, InvalidInput
 from bigtool.models.choice import NO_MODEL
 from bigtool.review.marks import marked
@@ -20,6 +20,7 @@ from bigtool.runs.services import Services
 from bigtool.settings import Settings
 from bigtool.storage.threads import Options, ThreadInfo, WhatIf
 from bigtool.workbench.access import Access, Person
+from bigtool.workbench.inputs import input_form
 from bigtool.workbench.review import AuditLog, Inbox, Rules
 from bigtool.workbench.run import Run
 from bigtool.workbench.setup import WORKERS_HAVE_THEIR_OWN, CatalogView, ModelView
@@ -101,6 +102,14 @@ class Workbench:
 
     def agents(self) -> list[Agent]:
         return self._services.roster.all()
+
+    def nodes(self, agent: str) -> list[str]:
+        """The nodes of an agent's graph, at which a thread can pause."""
+        return list(self._services.roster.shape(agent).builder.nodes)
+
+    def input_form(self, agent: str) -> Schema | None:
+        """The schema of an agent's input, or None where it takes a typed message."""
+        return input_form(self._services.roster.get(agent), self._services.roster.shape(agent))
 
     def add_graph(self, name: str, graph: Any) -> None:
         """Offer your own graph as an agent: a builder, a compiled graph, a factory, or "file.py:name"."""

@@ -77,7 +77,7 @@ class CatalogView:
 
     def reload_source(self, name: str) -> None:
         self._access.require_admin("change sources")
-        self._catalog.reload(name)
+        self._access.services.reload(name)
         self._log("source reloaded", name)
 
     def lessons(self) -> int:

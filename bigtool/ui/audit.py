@@ -1,0 +1,69 @@
+"""The audit log: filters, entries that link to their steps, and the exports."""
+
+from datetime import datetime
+from functools import partial
+from typing import Any, Literal
+
+import streamlit as st
+from markupsafe import Markup
+
+from bigtool import Workbench
+from bigtool.review.audit import Entry
+from bigtool.review.decisions import PAST_TENSE
+from bigtool.text import one_line, to_json
+from bigtool.ui import markup, place, refresh
+
+PAGE = 50
+FORMATS: dict[str, Literal["csv", "jsonl"]] = {"CSV": "csv", "JSON Lines": "jsonl"}
+ACTIONS = [*PAST_TENSE, "edit", "rule added", "rule removed", "source added", "source removed", "thread deleted"]
+_TONES: dict[str, markup.Tone] = {"approve": "good", "deny": "bad", "mock": "warn", "reuse": "accent"}
+
+
+def show(bench: Workbench) -> None:
+    filters = _choose_filters(bench)
+    limit = st.session_state.get("audit_limit", PAGE)
+    entries = refresh.watch(lambda: bench.audit.entries(**filters, limit=limit + 1))
+    if not entries:
+        markup.empty_state(
+            "receipt_long", "No entries", "Each decision is written here, with each change to a rule or source."
+        )
+        return
+    with st.container(horizontal=True):
+        for label, format in FORMATS.items():
+            content = partial(bench.audit.export, format, **filters)
+            st.download_button(label, content, f"audit.{format}", icon=":material/download:", on_click="ignore")
+    markup.show(markup.table(["When", "Who", "Did", "What", "Outcome", "Step"], map(_row, entries[:limit]), "log"))
+    if len(entries) > limit:
+        st.button("Show more", on_click=lambda: st.session_state.update(audit_limit=limit + 4 * PAGE))
+
+
+def _choose_filters(bench: Workbench) -> dict[str, Any]:
+    titles = {thread.id: thread.title for thread in bench.threads(limit=200)}
+    with st.container(horizontal=True):
+        tool = st.text_input("Tool", placeholder="Any part of its id", live=True).strip()
+        actor = st.text_input("Who", placeholder="An email address, local or rule", live=True).strip().lower()
+        action = st.selectbox("Action", ACTIONS, None, placeholder="Any", accept_new_options=True)
+        thread = st.selectbox("Thread", list(titles), None, titles.__getitem__, placeholder="Any", key="audit-thread")
+    return {"tool": tool and f"*{tool}*", "actor": actor, "action": action, "thread": thread}
+
+
+def _row(entry: Entry) -> list[Any]:
+    is_edited = entry.final is not None and entry.proposed is not None and entry.final != entry.proposed
+    arguments = entry.proposed if entry.final is None else entry.final
+    what = [
+        markup.tag("strong", "name", entry.tool_id) if entry.tool_id else "",
+        markup.tag("div", "", markup.tag("del", "", one_line(to_json(entry.proposed), 300))) if is_edited else "",
+        markup.tag("div", "", markup.tag("code", "", one_line(to_json(arguments), 300))) if arguments else "",
+        markup.muted(f"Rule: {one_line(entry.rule, 300)}") if entry.rule else "",
+        markup.muted(one_line(entry.detail, 300)) if entry.detail else "",
+    ]
+    outcome = markup.join([entry.outcome, "" if entry.seconds is None else f"{entry.seconds:.2f} s"], ", ")
+    url = entry.thread_id and entry.step_id and place.step_url(entry.thread_id, entry.step_id)
+    return [
+        markup.when(datetime.fromisoformat(entry.at)),
+        entry.actor,
+        markup.badge(PAST_TENSE.get(entry.action, entry.action), _TONES.get(entry.action, "plain")),
+        markup.join(what),
+        outcome,
+        Markup('<a href="{}">Open</a>').format(url) if url else "",
+    ]

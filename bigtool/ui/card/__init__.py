@@ -1,0 +1,1 @@
+"""The card on which a person decides a call."""

@@ -1,0 +1,65 @@
+"""What a person should know before deciding a call."""
+
+import streamlit as st
+from markupsafe import Markup
+
+from bigtool import BigtoolError
+from bigtool.catalog.tool import Tool
+from bigtool.review.calls import Call
+from bigtool.text import one_line
+from bigtool.ui import markup, notices
+from bigtool.ui.card.form import Filled
+
+LONG_DESCRIPTION = 260
+
+
+def effect_badge(tool: Tool | None) -> Markup:
+    if tool is None or tool.effect is None:
+        return Markup()
+    return markup.badge(tool.effect, "warn" if tool.effect == "writes" else "plain")
+
+
+def show_heading(call: Call, tool: Tool | None) -> None:
+    source = (tool.id if tool else call.tool_id).rpartition("/")[0]
+    status = markup.badge("Uncertain", "bad") if call.status == "uncertain" else markup.badge("Waits for you", "accent")
+    name = markup.tag("strong", "name", tool.name if tool else call.name)
+    markup.show(markup.row(markup.icon("build"), name, markup.badge(source), effect_badge(tool), status))
+
+
+def show_notes(call: Call, tool: Tool | None) -> None:
+    if tool is None:
+        notices.warning("This tool is no longer in the catalog, or is disabled. Restore it, or deny or mock the call.")
+    elif len(tool.description) > LONG_DESCRIPTION:
+        markup.show(markup.folded(markup.muted(one_line(tool.description, 110)), markup.text(tool.description)))
+    elif tool.description:
+        markup.caption(tool.description)
+    if tool and tool.cannot_run:
+        notices.info(f"This tool can't run, but you can mock it. {tool.cannot_run}")
+    if call.status == "uncertain":
+        notices.warning(f"This call may have taken effect. {call.card.note or ''} Check, then choose.")
+    elif call.card.note and not (tool and call.card.note == tool.cannot_run):
+        notices.info(call.card.note, "rule")
+    if call.card.change:
+        st.code(markup.shortened(call.card.change), language="diff", wrap_lines=True)
+    if call.card.second_person:
+        markup.caption("Someone other than the thread's owner must approve this call.")
+    if call.recorded:
+        _show_recorded(call.recorded)
+
+
+def show_effect(tool: Tool | None, filled: Filled) -> None:
+    """What the call would change, where its tool can tell."""
+    if tool and tool.preview and not filled.problems:
+        try:
+            st.code(markup.shortened(tool.preview(filled.args)), language="diff", wrap_lines=True)
+        except BigtoolError as refusal:
+            notices.warning(str(refusal))
+
+
+def _show_recorded(earlier: Call) -> None:
+    at = markup.when(earlier.started_at or earlier.created_at)
+    if earlier.result is None:
+        notices.warning(f"The same call started at {at} in this thread and gave no result. It may have taken effect.")
+        return
+    said = f"The same call already ran at {at} in this thread, and {'failed with' if earlier.result.error else 'gave'}:"
+    markup.show(markup.tag("div", "note", markup.row(markup.icon("history"), said), markup.code(earlier.result.text)))

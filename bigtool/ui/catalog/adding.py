@@ -1,0 +1,87 @@
+"""Adding a source by path, paste or upload."""
+
+from typing import Any
+
+import streamlit as st
+
+from bigtool import BigtoolError, InvalidInput, Workbench
+from bigtool.ui import markup, notices
+
+KINDS = {"MCP": "mcp", "OpenAPI": "openapi", "Python": "python", "Definitions": "definitions"}
+ABOUT = {
+    "mcp": "Your servers as JSON, from Claude Desktop, Claude Code, VS Code, Cursor, Windsurf or Cline.",
+    "openapi": "An OpenAPI 3 or Swagger 2 description, in JSON or YAML. Each operation becomes a tool.",
+    "python": "A file or module. Its public functions and LangChain tools become tools. Loading it runs its code.",
+    "definitions": "Tool schemas in JSON or JSON Lines. Their calls can be mocked, and never run.",
+}
+PATH_HINTS = {
+    "mcp": ".vscode/mcp.json",
+    "openapi": "shop.yaml, or http://127.0.0.1:8080/openapi.json",
+    "python": "my_tools.py, or package.module",
+    "definitions": "tools.jsonl",
+}
+PASTE_HINTS = {"mcp": '{"mcpServers": {"git": {"command": "uvx", "args": ["mcp-server-git"]}}}'}
+
+
+def show(bench: Workbench) -> None:
+    key = f"adding-{st.session_state.get('sources_added', 0)}"
+    kind = KINDS[st.segmented_control("Kind", list(KINDS), default="MCP", required=True, key=f"{key}-kind") or "MCP"]
+    markup.caption(ABOUT[kind])
+    name = st.text_input("Name", key=f"{key}-name", placeholder="A short name. Its tools' ids begin with it.").strip()
+    way = st.pills("From", ["Paste", "Path or URL", "Upload"], default="Paste", required=True, key=f"{key}-way")
+    location, data = _ask_for_source(key, kind, way)
+    headers, keys = "", dict[str, Any]({kind: location})
+    if kind == "openapi":
+        base_url = st.text_input(
+            "Base URL", key=f"{key}-url", placeholder="Optional, if the description names its server"
+        )
+        headers = st.text_area(
+            "Headers", key=f"{key}-headers", placeholder="Optional. Authorization: Bearer ${SHOP_TOKEN}", height=68
+        )
+        keys["base_url"] = base_url.strip() or None
+    asked = (name, keys, headers, data)
+    if st.button("Add the source", type="primary", icon=":material/add:"):
+        st.session_state.source_asked = asked
+    if st.session_state.get("source_asked") == asked:
+        try:
+            _add(bench, name, _text_of(data), {**keys, "headers": _headers(headers)})
+        except BigtoolError as refusal:
+            st.session_state.source_asked = None
+            notices.error(str(refusal))
+
+
+def _ask_for_source(key: str, kind: str, way: str | None) -> tuple[str, bytes | None]:
+    if way == "Paste":
+        return "pasted", st.text_area("Text", key=f"{key}-text", height=200, placeholder=PASTE_HINTS.get(kind)).encode()
+    if way == "Upload":
+        upload = st.file_uploader("File", key=f"{key}-file")
+        return (upload.name, upload.getvalue()) if upload else ("uploaded", b"")
+    return st.text_input("Path or URL", key=f"{key}-path", placeholder=PATH_HINTS[kind]).strip().strip('"'), None
+
+
+def _add(bench: Workbench, name: str, content: str | None, keys: dict[str, Any]) -> None:
+    """A source that launches programs waits for a second click, with the commands in view."""
+    if not name:
+        raise InvalidInput("The source needs a name. Type a short one, such as git.")
+    if commands := bench.catalog.commands(name, content, **keys):
+        notices.warning("Adding this source starts these, with your rights. Go on only if you trust them.")
+        markup.show(markup.table(["Server", "Command"], [(server, markup.code(c)) for server, c in commands.items()]))
+        if not st.button("Start them and add the source", type="primary", key=f"start-{commands}"):
+            return
+    bench.catalog.add_source(name, content, **keys)
+    st.session_state.update(source_asked=None, sources_added=st.session_state.get("sources_added", 0) + 1)
+    st.rerun()
+
+
+def _text_of(data: bytes | None) -> str | None:
+    try:
+        return None if data is None else data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InvalidInput("The file is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _headers(text: str) -> dict[str, str]:
+    lines = [line.partition(":") for line in text.splitlines() if line.strip()]
+    if not all(colon for _, colon, _ in lines):
+        raise InvalidInput("Write each header on a line of its own, as Name: value.")
+    return {name.strip(): value.strip() for name, _, value in lines}

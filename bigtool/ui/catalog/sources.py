@@ -1,0 +1,71 @@
+"""The sources with their health, and the search's own state."""
+
+import streamlit as st
+from markupsafe import Markup
+
+from bigtool import Workbench
+from bigtool.catalog.catalog import SourceStatus
+from bigtool.ui import markup, notices, refresh, reloading
+
+_HEALTH: dict[str, markup.Tone] = {"ready": "good", "loading": "accent", "failed": "bad"}
+_KINDS = {"builtin": "Built in", "python": "Python", "mcp": "MCP", "openapi": "OpenAPI", "definitions": "Definitions"}
+PROBLEMS_SHOWN = 100
+
+
+def show_summary(bench: Workbench) -> list[SourceStatus]:
+    sources, progress = refresh.watch(bench.catalog.sources), refresh.watch(bench.catalog.progress)
+    facts = [f"{markup.counted(sum(s.count for s in sources), 'tool')} from {markup.counted(len(sources), 'source')}."]
+    if loading := [source.name for source in sources if source.status == "loading"]:
+        refresh.hurry()
+        facts.append(f"Loading {', '.join(loading)}…")
+    if not progress.problem and progress.embedded < progress.total:
+        facts.append(f"Indexing: {progress.embedded:,} of {progress.total:,}. Search already works, by keywords.")
+    markup.heading("Catalog", " ".join(facts))
+    if progress.problem:
+        notices.info(progress.problem)
+    if failed := [source.name for source in sources if source.status == "failed"]:
+        notices.warning(f"Not loaded: {', '.join(failed)}. The Sources tab says why.")
+    return sources
+
+
+def show(bench: Workbench, sources: list[SourceStatus]) -> None:
+    for source in sorted(sources, key=lambda source: source.kind == "builtin"):
+        with st.container(border=True, key=f"source-{source.name}"):
+            _show_source(bench, source)
+    reloading.show_button(bench, "Reload all")
+    lessons = bench.catalog.lessons()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        markup.caption(f"Search has learned from {markup.counted(lessons, 'approval')}. It keeps vectors, not text.")
+        if lessons and bench.person.role == "admin" and st.button("Clear what it learned"):
+            with notices.attempt("Cleared."):
+                bench.catalog.forget_lessons()
+
+
+def _show_source(bench: Workbench, source: SourceStatus) -> None:
+    may_change = bench.person.role == "admin"
+    reload = remove = False
+    with st.container(horizontal=True, vertical_alignment="center"):
+        markup.show(
+            markup.row(
+                markup.tag("strong", "name", source.name),
+                markup.badge(source.status.title(), _HEALTH[source.status]),
+                markup.badge(_KINDS[source.kind]),
+                markup.muted(markup.counted(source.count, "tool")),
+            ),
+            markup.muted(source.location) if source.kind != "builtin" and may_change else Markup(),
+        )
+        if may_change and source.kind != "builtin":
+            reload = st.button("Reload", key=f"reload-source-{source.name}", icon=":material/sync:")
+        if may_change and source.removable:
+            with st.popover("Remove", icon=":material/delete:", key=f"remove-{source.name}"):
+                markup.caption("Its tools leave the catalog. Threads that used them still open.")
+                remove = st.button("Remove the source", key=f"really-remove-{source.name}")
+    if source.error:
+        notices.error(source.error)
+    if source.problems:
+        rows = list(source.problems.items())[:PROBLEMS_SHOWN]
+        title = markup.badge(markup.counted(len(source.problems), "problem"), "warn")
+        markup.show(markup.folded(title, markup.table(["Where", "Problem"], rows), is_open=len(rows) < 4))
+    if reload or remove:
+        with notices.attempt():
+            (bench.catalog.reload_source if reload else bench.catalog.remove_source)(source.name)

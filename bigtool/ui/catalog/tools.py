@@ -1,0 +1,100 @@
+"""Browsing and searching the tools, and one tool opened."""
+
+from math import ceil
+
+import streamlit as st
+from markupsafe import Markup
+
+from bigtool import Workbench
+from bigtool.catalog.catalog import Flag, SourceStatus
+from bigtool.catalog.tool import Tool
+from bigtool.text import one_line, to_json
+from bigtool.ui import markup, notices, place
+from bigtool.ui.card.context import effect_badge
+from bigtool.ui.card.fields import Field, fields_of
+from bigtool.ui.typed import loose_text
+
+PAGE = 15
+ALL_SOURCES = "All sources"
+FLAGGED = "Pinned or disabled"
+
+
+def show(bench: Workbench, sources: list[SourceStatus]) -> None:
+    flags = bench.catalog.flags()
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        hint = "Describe a task, as you would to the agent"
+        query = st.text_input("Search", placeholder=hint, icon=":material/search:", live=True, key="tool-search")
+        filters = [ALL_SOURCES, *([FLAGGED] if flags else []), *(source.name for source in sources)]
+        chosen = st.selectbox("Source", filters, width=220, key="tool-source")
+    source = None if chosen in (ALL_SOURCES, FLAGGED) else chosen
+    if query.strip() and chosen != FLAGGED:
+        hits = bench.search(query, PAGE, source=source)
+        tools, scores = [hit.tool for hit in hits], {hit.tool.id: hit.score for hit in hits}
+    else:
+        tools, scores = bench.catalog.browse(source), {}
+        tools = [tool for tool in tools if tool.id in flags] if chosen == FLAGGED else tools
+    if not tools:
+        markup.empty_state("search_off", "No tools here", "Try other words, or add a source.")
+    listing, pages = st.container(gap="xsmall", key="tools"), ceil(len(tools) / PAGE)
+    first = PAGE * (st.pagination(pages, key=f"page-{chosen}-{pages}") - 1) if pages > 1 else 0
+    with listing:
+        for tool in tools[first : first + PAGE]:
+            label = _label(tool, scores.get(tool.id), flags.get(tool.id))
+            fold = st.expander(label, key=f"tool-{tool.id}", on_change="rerun")
+            if fold.open:
+                with fold:
+                    _show_tool(bench, tool, flags.get(tool.id))
+
+
+def _label(tool: Tool, score: float | None, flag: Flag | None) -> str:
+    parts = [
+        "" if score is None else f":violet-badge[{score:.2f}]",
+        f"**{markup.literal(one_line(tool.name, 60))}**",
+        f":gray-badge[{markup.literal(one_line(tool.id.rpartition('/')[0], 40))}]",
+        f":orange-badge[{flag}]" if flag else "",
+        markup.literal(one_line(tool.description, 90)),
+    ]
+    return " ".join(filter(None, parts))
+
+
+def _show_tool(bench: Workbench, tool: Tool, flag: Flag | None) -> None:
+    usage, fields = bench.catalog.usage(tool.id), fields_of(tool.parameters, {})
+    used = f"Approved {usage.approved:,} · denied {usage.denied:,} · failed {usage.failed:,}"
+    markup.show(
+        markup.row(markup.tag("code", "", tool.id), effect_badge(tool), markup.muted(used)),
+        markup.text(tool.description),
+        markup.table(["Parameter", "Type", "About"], map(_parameter_row, fields)) if fields else Markup(),
+        markup.folded(markup.muted("JSON Schema"), markup.code(to_json(tool.parameters, indent=2))),
+    )
+    if tool.cannot_run:
+        notices.info(tool.cannot_run)
+    with st.container(horizontal=True):
+        try_it = st.button(
+            "Try it", key=f"try-{tool.id}", type="primary", icon=":material/play_arrow:", disabled=flag == "disabled"
+        )
+        if bench.person.role == "admin":
+            _flag_button(bench, tool, flag, "pinned", ("Pin", "Unpin"), "keep")
+            _flag_button(bench, tool, flag, "disabled", ("Disable", "Enable"), "visibility_off")
+    if try_it:
+        with notices.attempt():
+            place.follow(*bench.try_tool(tool.id))
+            st.switch_page("pages/chat.py")
+
+
+def _flag_button(
+    bench: Workbench, tool: Tool, now: Flag | None, flag: Flag, labels: tuple[str, str], icon: str
+) -> None:
+    about = "A pinned tool is always bound." if flag == "pinned" else "A disabled tool is never found or run."
+    if st.button(labels[now == flag], key=f"{flag}-{tool.id}", icon=f":material/{icon}:", help=about):
+        with notices.attempt():
+            bench.catalog.set_flag(tool.id, None if now == flag else flag)
+
+
+def _parameter_row(field: Field) -> tuple[Markup, str, str]:
+    about = [
+        field.description,
+        f"One of: {one_line(', '.join(field.choices), 300)}." if field.choices and field.types != ["boolean"] else "",
+        "" if field.default is None else f"Default: {one_line(loose_text(field.default))}.",
+    ]
+    name = markup.row(markup.tag("code", "", field.name), markup.badge("required") if field.required else "")
+    return name, field.kind, " ".join(filter(None, about))

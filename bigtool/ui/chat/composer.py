@@ -1,0 +1,26 @@
+"""Where a person writes: the chat box, or a form for a graph whose state has no messages."""
+
+from typing import Any
+
+import streamlit as st
+
+from bigtool.catalog.tool import Schema
+from bigtool.ui import markup
+from bigtool.ui.card import form
+
+
+def show(
+    key: str, schema: Schema | None, hint: str = "Message the agent", *, closed: bool = False
+) -> str | dict[str, Any] | None:
+    """What was sent just now."""
+    if schema is None:
+        with st.bottom:
+            return st.chat_input(hint, key="message", disabled=closed)
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            markup.show(markup.row(markup.icon("input"), markup.tag("strong", "", "The graph's input")))
+            form.json_switch(f"input-{key}")
+        # Most graphs list their whole state as input, and fill in the rest themselves.
+        filled = form.show(f"input-{key}", {**schema, "required": []}, {}, folding=False)
+        sent = st.button("Run", type="primary", icon=":material/play_arrow:", disabled=closed)
+    return filled.args if sent and not filled.problems else None

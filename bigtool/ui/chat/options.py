@@ -1,0 +1,76 @@
+"""A thread's title bar and its options."""
+
+from contextlib import suppress
+
+import streamlit as st
+
+from bigtool import BigtoolError
+from bigtool.agents import roster
+from bigtool.agents.agent import Agent
+from bigtool.models.choice import NO_MODEL
+from bigtool.storage.threads import Options
+from bigtool.ui import branches, markup, notices, place, reloading, sign_in
+from bigtool.ui.place import Place
+from bigtool.ui.threads import UNTITLED
+
+
+def show_title_bar(here: Place) -> None:
+    info = here.thread.info
+    model = here.branch.what_if.model or here.bench.model.name
+    uses_model = here.agent is not None and (here.agent.needs_model or here.agent.name == roster.DEFAULT)
+    badges = [
+        markup.badge(here.agent.title if here.agent else info.agent),
+        markup.badge(model if model and model != NO_MODEL else "No language model") if uses_model else "",
+        markup.badge("Dry run", "warn") if info.options.dry_run else "",
+        markup.badge(f"Owner: {info.owner}") if info.owner != here.bench.person.name else "",
+    ]
+    with st.container(horizontal=True, vertical_alignment="center", key="title-bar"):
+        markup.show(markup.tag("h1", "title", info.title or UNTITLED), markup.row(*badges))
+        branches.show_picker(here)
+        if here.thread.can_change:
+            with st.popover("Options", icon=":material/tune:", key=f"options-{info.id}"):
+                _show_options(here)
+
+
+def defaults_of(agent: Agent) -> Options:
+    return Options(pause_after=list(agent.pause_after))
+
+
+def show_run_options(key: str, agent: Agent, nodes: list[str], now: Options) -> Options:
+    about = "Nothing executes. Calls take recorded results or mock rules, or ask for a mock."
+    dry_run = agent.shipped and st.toggle("Dry run", now.dry_run, help=about, key=f"{key}-dry")
+    before, after = (
+        st.multiselect(
+            label, nodes, [node for node in set_at if node in nodes], key=f"{key}-{label}", placeholder="No node"
+        )
+        for label, set_at in (("Pause before", now.pause_before), ("Pause after", now.pause_after))
+    )
+    return Options(dry_run, before, after)
+
+
+def _show_options(here: Place) -> None:
+    thread, info = here.thread, here.thread.info
+    with st.form(f"options-{hash(repr((info.id, info.title, info.options)))}", border=False):
+        title = st.text_input("Title", info.title or UNTITLED)
+        chosen = None
+        with suppress(BigtoolError):  # a graph that doesn't load has no nodes to offer
+            if here.agent:
+                chosen = show_run_options(f"{info.id}-{info.options}", here.agent, thread.editor.nodes(), info.options)
+        people = None
+        if sign_in.is_configured():
+            people = st.text_input("Shared with", ", ".join(thread.shared_with()), placeholder="Email addresses")
+        if st.form_submit_button("Save", type="primary"):
+            with notices.attempt("Saved."):
+                thread.rename(title)
+                if chosen:
+                    thread.configure(**vars(chosen))
+                if people is not None:
+                    thread.share(people.replace(",", " ").replace(";", " ").split())
+    if here.is_own_graph:
+        reloading.show_button(here.bench, "Reload the code")
+    with st.expander("Delete this thread", icon=":material/delete:", type="compact"):
+        markup.caption("All its branches go, for good. Its entries in the audit log stay.")
+        if st.button("Delete for good", key=f"delete-{info.id}"):
+            with notices.attempt("The thread is deleted."):
+                thread.delete()
+                place.leave()

@@ -1,0 +1,28 @@
+"""What a person is told before going back to a step."""
+
+from bigtool.text import call_text, one_line
+from bigtool.ui import markup, notices
+from bigtool.ui.place import Place
+
+MOST_LISTED = 5
+
+
+def show_warnings(here: Place, step_id: str) -> None:
+    if warning := here.thread.history.replay_warning():
+        notices.warning(warning)
+    if ran := here.thread.history.executions_after(step_id):
+        lines = [
+            markup.row(markup.tag("code", "", one_line(call_text(call.name, call.args), 90)), _time(call.started_at))
+            for call in ran[:MOST_LISTED]
+        ]
+        more = markup.muted(f"and {len(ran) - MOST_LISTED} more") if len(ran) > MOST_LISTED else ""
+        title = markup.row(markup.icon("bolt"), not_undone(len(ran)))
+        markup.show(markup.tag("div", "note", title, *lines, more))
+
+
+def not_undone(count: int) -> str:
+    return f"{markup.counted(count, 'call')} really ran after this step. Going back undoes nothing."
+
+
+def _time(started_at: float | None) -> str:
+    return markup.muted(f"at {markup.when(started_at)}") if started_at else ""

@@ -1,0 +1,96 @@
+"""What stands at the head of a branch: a run under way, cards that wait, or the reason that it stopped."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TypeVar
+
+import streamlit as st
+
+from bigtool import BigtoolError, Deny, Reuse
+from bigtool.history.step import Step
+from bigtool.review.decisions import Decision
+from bigtool.ui import markup, notices, place, prose, refresh
+from bigtool.ui.card import card
+from bigtool.ui.place import Place
+
+K = TypeVar("K")
+
+
+def show(here: Place, step: Step) -> None:
+    if step.status == "running":
+        _show_run(here, step)
+    elif step.status in ("stopped", "failed"):
+        _show_halt(here, step)
+    elif step.pending:
+        _show_cards(here, step)
+
+
+def _show_run(here: Place, step: Step) -> None:
+    @st.fragment(run_every=refresh.BUSY_SECONDS)
+    def live() -> None:
+        with suppress(BigtoolError):  # the thread is gone, which the next poll reports
+            text = here.thread.history.branch(step.branch_id).live_text
+            doing = {"agent": "Thinking", "tools": "Running the calls", "select_tools": "Searching"}
+            next_nodes = ", ".join(doing.get(node, f"Running {node}") for node in step.next) or "Working"
+            markup.show(markup.tag("div", "live", prose.render(text) if text else markup.muted(f"{next_nodes}…")))
+
+    live()
+    if here.thread.can_change and st.button("Stop", icon=":material/stop_circle:", key="stop"):
+        with notices.attempt():
+            here.thread.stop()
+
+
+def _show_halt(here: Place, step: Step) -> None:
+    failed, thread = step.status == "failed", here.thread
+    if failed:
+        notices.error(step.cause or "The run failed.")
+    else:
+        upcoming = [node for inner in step.inside for node in inner.next] or step.next
+        notices.info(f"{step.cause or 'Stopped.'}" + (f" Next: {', '.join(upcoming)}." if upcoming else ""), "pause")
+    if not thread.can_change:
+        return
+    buttons, errors = st.container(horizontal=True, vertical_alignment="center"), st.container()
+    with buttons:
+        label, icon = ("Retry", "refresh") if failed else ("Continue", "play_arrow")
+        resume = st.button(label, type="primary", icon=f":material/{icon}:", key=f"resume-{step.id}")
+        may_reload = failed and here.is_own_graph and here.bench.person.role == "admin"
+        reload = may_reload and st.button("Reload the code and retry", icon=":material/code:")
+        if failed and not here.is_own_graph:
+            st.page_link("pages/settings.py", label="Model settings", icon=":material/settings:")
+    if resume or reload:
+        with notices.attempt(errors_in=errors):
+            if reload:
+                here.bench.reload()
+            place.follow(thread, thread.resume(step.id))
+
+
+def _show_cards(here: Place, step: Step) -> None:
+    if step.cause:
+        notices.error(step.cause)
+    refresh.watch(lambda: [call.decided_by for call in map(here.bench.inbox.current, step.pending) if call])
+    first_choices = {call.id: card.show(here.bench, here.thread, call) for call in step.pending}
+    if len(step.pending) < 2 or not here.thread.can_decide:
+        return
+    offered = {call_id: choice for call_id, choice in first_choices.items() if choice}
+    denials = {call.id: Deny() for call in step.pending if card.is_deniable(call)}
+    if decisions := several_at_once(f"all-{step.id}-{len(step.pending)}", offered, denials, len(step.pending)):
+        with notices.attempt():
+            place.follow(here.thread, here.thread.decide(step.id, decisions, shown=step.pending))
+
+
+def several_at_once(
+    key: str, offered: Mapping[K, Decision], denials: Mapping[K, Decision], total: int
+) -> Mapping[K, Decision]:
+    """Buttons for several cards. Returns the decisions of the one that was clicked."""
+
+    def label(verb: str, count: int) -> str:
+        return f"{verb} all {total}" if count == total else f"{verb} {count} of {total}"
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        approve = st.button(
+            label("Approve", len(offered)), key=f"{key}-approve", icon=":material/done_all:", disabled=not offered
+        )
+        deny = st.button(label("Deny", len(denials)), key=f"{key}-deny", icon=":material/block:", disabled=not denials)
+        if Reuse() in offered.values():
+            markup.caption("A call that already ran takes its recorded result.")
+    return offered if approve else denials if deny else {}

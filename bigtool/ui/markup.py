@@ -1,0 +1,121 @@
+"""Putting text on a page so that it stays text. Markup.format escapes whatever is not itself Markup."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import streamlit as st
+from markupsafe import Markup
+
+from bigtool import secrets
+
+Tone = Literal["plain", "good", "bad", "warn", "accent"]
+
+LONGEST_SHOWN = 20_000
+
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+# Streamlit makes icons of ":name:" and symbols of "->" or "--" after it has undone the escapes.
+_REWRITTEN = re.compile(r"(?<=:)(?=[a-z_+/-]|\d+:)|(?<=[-<>~])(?=[->=])")
+_WORD_JOINER = "\u2060"
+
+
+def literal(text: str) -> str:
+    """For labels and alerts, which Streamlit reads as Markdown."""
+    return _PUNCTUATION.sub(r"\\\g<0>", _REWRITTEN.sub(_WORD_JOINER, _encodable(text))).replace("\n", "  \n")
+
+
+def show(*parts: Markup) -> None:
+    st.html(Markup('<div class="bt">{}</div>').format(Markup(_encodable(secrets.hide(str(join(parts)))))))
+
+
+def join(parts: Iterable[Any], separator: str = "") -> Markup:
+    return Markup(separator).join(part for part in parts if part)
+
+
+def tag(name: str, style: str, *content: Any) -> Markup:
+    return Markup('<{0} class="{1}">{2}</{0}>').format(name, style, join(content))
+
+
+def icon(name: str) -> Markup:
+    return Markup('<span class="icon" aria-hidden="true" data-icon="{}"></span>').format(name)
+
+
+def badge(text: str, tone: Tone = "plain") -> Markup:
+    return tag("span", f"badge {tone}", text)
+
+
+def row(*content: Any) -> Markup:
+    return tag("div", "row", *content)
+
+
+def muted(*content: Any) -> Markup:
+    return tag("div", "muted", *content)
+
+
+def text(content: str) -> Markup:
+    return tag("div", "text", shortened(content))
+
+
+def code(content: str) -> Markup:
+    return Markup('<pre tabindex="0">{}</pre>').format(shortened(content))
+
+
+def link(label: str, url: str) -> Markup:
+    """Only a web address becomes a link."""
+    if not url.lower().startswith(("http://", "https://")):
+        return join([label])
+    return Markup('<a href="{}" target="_blank" rel="noopener noreferrer">{}</a>').format(url, label)
+
+
+def folded(summary: Markup, *content: Any, is_open: bool = False) -> Markup:
+    template = Markup('<details {}><summary>{}</summary><div class="inside">{}</div></details>')
+    return template.format("open" if is_open else "", summary, join(content))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Any]], style: str = "") -> Markup:
+    head = join(Markup('<th scope="col">{}</th>').format(heading) for heading in headings)
+    body = join(tag("tr", "", *(tag("td", "", cell) for cell in cells)) for cells in rows)
+    return Markup('<div class="table {}" tabindex="0"><table><tr>{}</tr>{}</table></div>').format(style, head, body)
+
+
+def changed_words(words: Iterable[tuple[str, bool]], mark: Literal["ins", "del"]) -> Markup:
+    return tag("div", "text", *(tag(mark, "", shortened(run)) if changed else shortened(run) for run, changed in words))
+
+
+def caption(*content: Any) -> None:
+    show(muted(*content))
+
+
+def heading(title: str, about: str = "") -> None:
+    show(tag("h1", "", title), muted(about) if about else Markup())
+
+
+def empty_state(icon_name: str, title: str, advice: str) -> None:
+    show(tag("div", "empty", icon(icon_name), tag("h2", "", title), muted(advice)))
+
+
+def shortened(content: str) -> str:
+    if len(content) <= LONGEST_SHOWN:
+        return content
+    return f"{content[:LONGEST_SHOWN]}\n… and {len(content) - LONGEST_SHOWN:,} more characters. An export has them all."
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
+
+
+def when(moment: float | datetime) -> str:
+    """In the browser's time zone, with the date unless it is today."""
+    try:
+        zone = ZoneInfo(st.context.timezone or "UTC")
+    except ZoneInfoNotFoundError:
+        zone = ZoneInfo("UTC")
+    local = (moment if isinstance(moment, datetime) else datetime.fromtimestamp(moment, UTC)).astimezone(zone)
+    return f"{local:%H:%M:%S}" if local.date() == datetime.now(zone).date() else f"{local:%Y-%m-%d %H:%M}"
+
+
+def _encodable(content: str) -> str:
+    """JSON can carry half of a surrogate pair, which can't be sent to a browser."""
+    return content.encode(errors="replace").decode()

@@ -1,0 +1,130 @@
+"""The form for a rule, with what it would have decided."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import streamlit as st
+
+from bigtool import BigtoolError, InvalidInput, Workbench
+from bigtool.catalog.tool import Arguments
+from bigtool.review.advice import RulePreview, like_this
+from bigtool.review.rule import Effect, Rule
+from bigtool.text import call_text, one_line
+from bigtool.ui import markup, notices
+from bigtool.ui.typed import loose_text, loose_value
+
+ANY = "can be anything"
+TESTS = {
+    "equals": "equals",
+    "is one of": "one_of",
+    "is at most": "at_most",
+    "is at least": "at_least",
+    "is under the folder": "under",
+    "has the host": "host",
+}
+LIFETIMES = {"Never": 0, "In an hour": 1, "In a day": 24, "In a week": 24 * 7, "In 30 days": 24 * 30}
+PREVIEWED = 8
+
+
+def like(tool_id: str, args: Arguments) -> Rule:
+    return Rule(effect="allow", tool=tool_id, when=like_this(args))
+
+
+def show(
+    bench: Workbench,
+    key: str,
+    start: Rule | None,
+    thread_id: str | None,
+    effects: Sequence[Effect] = ("allow", "deny", "mock"),
+) -> dict[str, Any] | None:
+    """The rule's keys, or None while it is incomplete."""
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        effect = st.segmented_control(
+            "Always", effects, default=effects[0], required=True, format_func=str.title, key=f"{key}-effect"
+        )
+        hint = "source/name, where * matches anything"
+        tool = st.text_input("Tool", start.tool if start else "", key=f"{key}-tool", placeholder=hint)
+    conditions = _conditions(key, start)
+    keys = {"effect": effect, "tool": tool.strip(), **_extras(key, effect), **_reach(bench, key, thread_id)}
+    if not tool.strip():
+        return None
+    try:
+        keys["when"] = _when(conditions)
+        _show_preview(bench.rules.preview(**keys), effect)
+    except BigtoolError as refusal:
+        notices.error(str(refusal))
+        return None
+    return keys
+
+
+def _conditions(key: str, start: Rule | None) -> list[tuple[str, str, str]]:
+    """Each row's argument, test and value, as typed."""
+    wording = {test: words for words, test in TESTS.items()}
+    given = [(each.path, wording[each.test], loose_text(each.operand)) for each in start.conditions] if start else []
+    rows: list[tuple[str, str, str]] = st.session_state.setdefault(f"{key}-rows", given)
+    typed, tests = [], [*TESTS, ANY]
+    for number, (path, test, value) in enumerate(rows):
+        shown: dict[str, Any] = {"label_visibility": "collapsed" if number else "visible"}
+        left, middle, right = st.columns(3, vertical_alignment="bottom")
+        path = left.text_input("Argument", path, key=f"{key}-path-{number}", placeholder="name or name.inner", **shown)
+        test = middle.selectbox("Condition", tests, tests.index(test), key=f"{key}-test-{number}", **shown)
+        value = right.text_input("Value", value, key=f"{key}-value-{number}", disabled=test == ANY, **shown)
+        typed.append((path.strip(), test, value))
+    add = lambda: rows.append(("", "equals", ""))  # noqa: E731
+    st.button("Add a condition", key=f"{key}-more", type="tertiary", icon=":material/add:", on_click=add)
+    return [(path, TESTS[test], value) for path, test, value in typed if test != ANY and (path or value)]
+
+
+def _when(conditions: list[tuple[str, str, str]]) -> dict[str, Any]:
+    when: dict[str, dict[str, Any]] = {}
+    for path, test, text in conditions:
+        if not path or test in when.setdefault(path, {}):
+            raise InvalidInput("Each condition needs its argument's name, and may stand only once.")
+        value = loose_value(text)
+        if test == "one_of" and not isinstance(value, list):
+            value = [loose_value(item.strip()) for item in text.split(",")]
+        when[path][test] = text if test in ("under", "host") and not isinstance(value, str) else value
+    return when
+
+
+def _extras(key: str, effect: Effect | None) -> dict[str, Any]:
+    if effect == "deny":
+        return {"reason": st.text_input("Reason", key=f"{key}-reason", placeholder="Optional. The model reads it.")}
+    if effect == "mock":
+        result = st.text_area("Result", key=f"{key}-result")
+        return {"result": result, "error": st.checkbox("As an error", key=f"{key}-error")}
+    if effect == "ask":
+        return {"second_person": st.checkbox("Someone other than the thread's owner must approve", key=f"{key}-second")}
+    return {}
+
+
+def _reach(bench: Workbench, key: str, thread_id: str | None) -> dict[str, Any]:
+    scopes: dict[str, str | None] = {"This thread": thread_id} if thread_id else {}
+    if bench.person.role == "admin" or not thread_id:
+        scopes["All threads"] = None
+    left, right = st.columns(2)
+    scope = left.selectbox("Holds for", list(scopes), key=f"{key}-scope")
+    hours = LIFETIMES[right.selectbox("Expires", list(LIFETIMES), key=f"{key}-expires")]
+    return {"thread": scopes[scope], "expires": datetime.now(UTC) + timedelta(hours=hours) if hours else None}
+
+
+def _show_preview(preview: RulePreview, effect: Effect | None) -> None:
+    if preview.denied and effect in ("allow", "mock"):
+        notices.warning(f"This rule covers {markup.counted(len(preview.denied), 'call')} that a person denied.")
+    if not preview.decided:
+        markup.caption("It would have decided no past call.")
+        return
+    entries = list({entry.id: entry for entry in [*preview.denied, *preview.decided]}.values())[:PREVIEWED]
+    rows = [
+        (
+            markup.when(datetime.fromisoformat(entry.at)),
+            markup.tag("code", "", one_line(call_text(entry.tool_id or "", entry.final or entry.proposed or {}), 120)),
+            f"{entry.action}, by {entry.actor}",
+        )
+        for entry in entries
+    ]
+    markup.show(
+        markup.muted(f"It would have decided {markup.counted(len(preview.decided), 'past call')}."),
+        markup.table(["When", "Call", "Decision then"], rows),
+    )

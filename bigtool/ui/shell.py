@@ -1,0 +1,93 @@
+"""What every page shares: sign-in, the navigation, the style, and errors in words."""
+
+import atexit
+import logging
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+import streamlit as st
+from streamlit.navigation.page import StreamlitPage
+
+from bigtool import BigtoolError, Workbench, secrets
+from bigtool.settings import Settings
+from bigtool.text import error_text
+from bigtool.ui import notices, refresh, sign_in
+
+log = logging.getLogger(__name__)
+
+HERE = Path(__file__).parent
+LOGO = str(HERE / "logo.svg")
+
+_admitted: ContextVar[Workbench] = ContextVar("admitted")
+
+
+def navigate() -> None:
+    """Let the visitor in, then run the page that the URL names."""
+    st.set_page_config(page_icon=LOGO, layout="wide")
+    st.html(HERE / "style.css")
+    with _errors_in_words("shell"):
+        bench = sign_in.admit(_open_workbench)
+        st.logo(LOGO)
+        token = _admitted.set(bench)
+        try:
+            _navigation(bench.inbox.count()).run()
+        finally:
+            _admitted.reset(token)
+
+
+@contextmanager
+def page(*, wide: bool = False) -> Iterator[Workbench]:
+    """The workbench as the visitor may use it. After a cold start Streamlit runs a page without app.py."""
+    bench = _admitted.get(None)
+    if bench is None:
+        navigate()
+        st.stop()
+    refresh.begin()
+    refresh.watch(bench.inbox.count)
+    notices.show_toasts()
+    with st.container(key="page-wide" if wide else "page"), _errors_in_words("page"):
+        if refresh.watch(lambda: bench.workers() == 0):
+            notices.warning("No worker is up, so runs wait. Start one with: bigtool worker")
+        yield bench
+    refresh.poll()
+
+
+def _navigation(waiting: int) -> StreamlitPage:
+    inbox = f"Inbox ({waiting:,})" if waiting else "Inbox"
+    leading = [
+        st.Page("pages/chat.py", title="Chat", icon=":material/chat_bubble:", default=True),
+        st.Page("pages/catalog.py", title="Catalog", icon=":material/handyman:"),
+        st.Page("pages/timeline.py", title="Timeline", icon=":material/account_tree:"),
+        st.Page("pages/inbox.py", title=inbox, icon=":material/inbox:"),
+    ]
+    more = [
+        st.Page("pages/rules.py", title="Rules", icon=":material/rule:"),
+        st.Page("pages/audit.py", title="Audit log", icon=":material/receipt_long:"),
+        st.Page("pages/settings.py", title="Settings", icon=":material/settings:"),
+    ]
+    return st.navigation({"": leading, "More": more}, position="top")
+
+
+@st.cache_resource(show_spinner="Opening…")
+def _open_workbench() -> Workbench:
+    """One for the process: runs outlive the tab that started them."""
+    Settings().export_env()
+    bench = Workbench.open()
+    atexit.register(bench.close)
+    return bench
+
+
+@contextmanager
+def _errors_in_words(key: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, BigtoolError):
+            notices.error(str(error))
+        else:
+            log.error("A page failed:\n%s", secrets.hide("".join(traceback.format_exception(error))))
+            notices.error(f"This page could not be shown ({error_text(error)}). The server's log has the details.")
+        st.button("Try again", icon=":material/refresh:", key=f"{key}-again")

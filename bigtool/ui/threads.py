@@ -1,0 +1,41 @@
+"""The list of threads in the sidebar."""
+
+import streamlit as st
+
+from bigtool import Workbench
+from bigtool.ui import markup, place, refresh
+from bigtool.ui.place import Place
+
+SHOWN = 30
+UNTITLED = "New thread"
+
+
+def show(bench: Workbench, here: Place | None) -> None:
+    if st.button("New thread", icon=":material/add:", width="stretch", key="new-thread"):
+        place.leave()
+        st.switch_page("pages/chat.py")
+    search = st.text_input(
+        "Search threads",
+        placeholder="Search threads",
+        label_visibility="collapsed",
+        icon=":material/search:",
+        live=True,
+        key="thread-search",
+    )
+    refresh.watch(lambda: [(thread.id, thread.title, thread.waiting) for thread in bench.threads(search, SHOWN)])
+    threads = bench.threads(search, SHOWN)
+    with st.container(gap=None, key="threads"):
+        for thread in threads:
+            is_open = here is not None and here.thread.id == thread.id
+            st.button(
+                (":violet-badge[waits] " if thread.waiting else "") + markup.literal(thread.title or UNTITLED),
+                key=f"{'open-' if is_open else ''}thread-{thread.id}",
+                type="tertiary",
+                width="stretch",
+                on_click=place.go,
+                args=(thread.id, thread.branch_id),
+            )
+    if not threads:
+        markup.caption("No thread has that in its title." if search else "Your threads will be listed here.")
+    elif len(threads) == SHOWN:
+        markup.caption("Search to find older threads.")

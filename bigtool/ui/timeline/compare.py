@@ -1,0 +1,31 @@
+"""Two branches side by side, from where they part."""
+
+import streamlit as st
+
+from bigtool.history.compare import Difference
+from bigtool.history.step import Step
+from bigtool.ui import markup, state
+from bigtool.ui.place import Place
+
+
+def show(here: Place, step: Step) -> None:
+    history = here.thread.history
+    names = {branch.id: branch.name for branch in history.branches()}
+    if len(names) < 2:
+        markup.caption("This thread has one branch. Replay or edit a step to make another, then compare them here.")
+        return
+    ids = list(names)
+    starts = (0, ids.index(step.branch_id) or len(ids) - 1)
+    left, right = (
+        column.selectbox(label, ids, start, format_func=names.__getitem__, key=f"{label}-{step.branch_id}")
+        for column, label, start in zip(st.columns(2), ("Left", "Right"), starts, strict=True)
+    )
+    compared = history.compare(left, right)
+    if compared.parted_at:
+        markup.caption(f"They part after: {history.info(compared.parted_at).summary}")
+    if not compared.rows:
+        markup.caption("Their states are the same.")
+    costs = (
+        f"{tokens:,} tokens, {seconds:.1f} s" for tokens, seconds in zip(compared.tokens, compared.seconds, strict=True)
+    )
+    markup.show(state.side_by_side(names[left], names[right], [*compared.rows, Difference("Cost since", *costs)]))

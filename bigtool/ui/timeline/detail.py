@@ -1,0 +1,107 @@
+"""The selected step: what happened at it, and what can be done from it."""
+
+from typing import Literal
+
+import streamlit as st
+
+from bigtool import secrets
+from bigtool.history.step import Step
+from bigtool.loop.conversation import unanswered
+from bigtool.review.calls import Call
+from bigtool.review.decisions import PAST_TENSE
+from bigtool.storage.steps import StepInfo
+from bigtool.text import call_text, one_line
+from bigtool.ui import going_back, head, markup, notices, place, state
+from bigtool.ui.card import card
+from bigtool.ui.place import Place
+from bigtool.ui.timeline import compare, drawing, edit, request, what_if
+
+TABS = {
+    "State": lambda here, step: _show_state(step),
+    "Request": request.show,
+    "Edit": edit.show,
+    "What if": what_if.show,
+    "Compare": compare.show,
+    "Graph": drawing.show,
+}
+
+
+def show(here: Place, info: StepInfo) -> None:
+    step = here.thread.step(info.id)
+    facts = [
+        here.thread.history.branch(info.branch_id).name,
+        markup.when(info.created_at),
+        f"node {info.node}" if info.node and info.kind not in ("input", "fork") else "",
+        f"{info.seconds:.2f} s" if info.seconds else "",
+        markup.counted(info.tokens, "token") if info.tokens else "",
+        f"next: {', '.join(step.next)}" if step.next else "",
+    ]
+    markup.show(markup.tag("h2", "", info.summary), markup.muted(markup.join(facts, " · ")))
+    if here.thread.can_change and step.next and not step.pending and step.status != "running":
+        _show_ways_back(here, step)
+    # The tab stays while a person moves among the steps. A new branch opens on what it waits for.
+    tabs_key = f"tab-{st.session_state.get('runs_followed', 0)}"
+    first, *others = st.tabs(["Step", *TABS], key=tabs_key, on_change="rerun")
+    if first.open:
+        with first:
+            _show_step(here, info, step)
+    for tab, show_tab in zip(others, TABS.values(), strict=True):
+        if tab.open:
+            with tab:
+                show_tab(here, step)
+
+
+def _show_ways_back(here: Place, step: Step) -> None:
+    going_back.show_warnings(here, step.id)
+    open_calls = [call for call in unanswered(step.messages) if call["name"] != "retrieve_tools"]
+    mocks = {}
+    with st.container(horizontal=True):
+        kind: Literal["primary", "secondary"] = "primary" if step.status == "done" else "secondary"
+        replay = st.button("Replay from here", type=kind, icon=":material/replay:", key=f"replay-{step.id}")
+        for call in open_calls:
+            label = (
+                "Mock the result"
+                if len(open_calls) == 1
+                else f"Mock {one_line(call_text(call['name'], call['args']), 40)}"
+            )
+            if mock := card.mock_button(f"{step.id}-{call['id']}", markup.literal(label)):
+                mocks[str(call["id"])] = mock
+    if replay or mocks:
+        with notices.attempt():
+            place.follow(here.thread, here.thread.editor.mock(step.id, mocks) if mocks else here.thread.fork(step.id))
+
+
+def _show_step(here: Place, info: StepInfo, step: Step) -> None:
+    history = here.thread.history
+    if info.error and step.status != "failed":
+        notices.error(f"The run failed after this step: {info.error}")
+    head.show(here, step)
+    if changes := history.changes(info.id):
+        markup.show(state.changes(changes))
+    elif not step.pending:
+        markup.caption("This step changed nothing in the state.")
+    if decided := [call for call in history.calls(info.id) if call.decision]:
+        markup.show(markup.table(["Call", "Decision", "Outcome"], map(_decision_row, decided)))
+    if (sent := history.request(info.id)) and sent.tool_ids:
+        markup.show(markup.row(markup.muted("Tools bound:"), *map(markup.badge, sent.tool_ids)))
+
+
+def _decision_row(call: Call) -> tuple[str, str, str]:
+    assert call.decision is not None
+    who = f"the rule: {call.rule}" if call.rule else call.decided_by
+    if call.started_at is None:
+        outcome = "Did not run"
+    elif call.result is None or call.finished_at is None:
+        outcome = f"Started at {markup.when(call.started_at)}, with no result"
+    else:
+        verb = "Failed" if call.result.error else "Ran"
+        outcome = f"{verb} at {markup.when(call.started_at)}, in {call.finished_at - call.started_at:.2f} s"
+    decision = f"{PAST_TENSE[call.decision.kind].title()}{', edited,' if call.card.edited else ''} by {who}"
+    return markup.tag("code", "", one_line(call_text(call.name, call.args), 200)), decision, outcome
+
+
+def _show_state(step: Step) -> None:
+    parts = {"The whole state": step.values} | {f"Inside {' › '.join(i.path)}": i.values for i in step.inside}
+    for title, values in parts.items():
+        markup.caption(title)
+        st.json(secrets.hide(state.as_json(values)), expanded=3 if len(step.messages) < 20 else 1)

@@ -1,0 +1,136 @@
+"""Editing a step by what is in it, or as raw state. Each edit makes a new branch."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+import streamlit as st
+from langchain_core.messages import AIMessage, RemoveMessage
+from markupsafe import Markup
+
+from bigtool import BigtoolError, InvalidInput, NotFound
+from bigtool.catalog.tool import Schema
+from bigtool.history.compare import differences
+from bigtool.history.step import Step
+from bigtool.history.summaries import message_summary
+from bigtool.loop.gated import tool_named
+from bigtool.text import problems_text, to_json
+from bigtool.ui import going_back, markup, notices, place, state, tool_picker
+from bigtool.ui.card import form
+from bigtool.ui.place import Place
+from bigtool.ui.typed import parse_object
+
+SAVE = "Save as a new branch"
+AUTOMATIC = "Automatic"
+
+
+def show(here: Place, step: Step) -> None:
+    if not here.thread.can_change:
+        markup.caption("Only the thread's owner can edit it.")
+        return
+    editors = {"A message": _edit_message, "Delete messages": _delete_messages} if step.messages else {}
+    if "selected_tool_ids" in step.values and not here.is_own_graph:
+        editors["Selected tools"] = _edit_tools
+    editors["Raw state"] = _edit_state
+    names = list(editors)
+    chosen = st.pills("Edit", names, default=names[0], required=True, label_visibility="collapsed", key=f"{names}")
+    if not step.next or step.pending:  # otherwise they already stand above
+        going_back.show_warnings(here, step.id)
+    editors[chosen or names[0]](here, step)
+
+
+def _labels(step: Step) -> dict[str, str]:
+    """By message id, the newest first."""
+    return {
+        str(message.id): f"{n}. {message_summary(message)}" for n, message in reversed([*enumerate(step.messages, 1)])
+    }
+
+
+def _edit_message(here: Place, step: Step) -> None:
+    labels = _labels(step)
+    message_id = st.selectbox("Message", list(labels), format_func=labels.__getitem__, key=f"message-{step.id}")
+    message = next(message for message in step.messages if str(message.id) == message_id)
+    key, calls = f"edit-{step.id}-{message_id}", message.tool_calls if isinstance(message, AIMessage) else []
+    text = st.text_area("Text", message.text, key=key, height="content") if message.text or not calls else None
+    filled = {}
+    for call in calls:
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            markup.show(markup.row(markup.icon("build"), markup.tag("strong", "name", call["name"])))
+            form.json_switch(f"{key}-{call['id']}")
+        filled[str(call["id"])] = form.show(f"{key}-{call['id']}", _schema_of(here, step, call["name"]), call["args"])
+    if st.button(SAVE, type="primary"):
+        with notices.attempt():
+            for problems in (each.problems for each in filled.values() if each.problems):
+                raise InvalidInput(f"Correct the arguments first: {problems_text(problems)}")
+            args = {call_id: each.args for call_id, each in filled.items()}
+            place.follow(here.thread, here.thread.editor.message(step.id, message_id, text=text, args=args))
+
+
+def _schema_of(here: Place, step: Step, name: str) -> Schema:
+    tools = []
+    for tool_id in step.values.get("selected_tool_ids", []):
+        with suppress(NotFound):
+            tools.append(here.bench.catalog.tool(tool_id))
+    tool = tool_named(name, tools)
+    return tool.parameters if tool else {}
+
+
+def _delete_messages(here: Place, step: Step) -> None:
+    labels = _labels(step)
+    doomed = st.multiselect("Messages to delete", list(labels), format_func=labels.__getitem__, key=f"delete-{step.id}")
+    if doomed:
+        _show_preview(here, step, {"messages": [RemoveMessage(each) for each in doomed]})
+    if st.button(SAVE, type="primary", disabled=not doomed):
+        with notices.attempt():
+            place.follow(here.thread, here.thread.editor.delete(step.id, doomed))
+
+
+def _edit_tools(here: Place, step: Step) -> None:
+    tool_ids = tool_picker.show(here.bench, f"tools-{step.id}", "Selected tools", step.values["selected_tool_ids"])
+    if st.button(SAVE, type="primary"):
+        with notices.attempt():
+            place.follow(here.thread, here.thread.editor.tools(step.id, tool_ids))
+
+
+def _edit_state(here: Place, step: Step) -> None:
+    editor, before = here.thread.editor, state.as_json(step.values)
+    typed = st.text_area("State, as JSON", before, height=280, key=f"raw-state-{step.id}")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        about = "The edit counts as written by this node, which decides what runs next."
+        node = st.selectbox("As node", [AUTOMATIC, *editor.nodes()], help=about, key=f"node-{step.id}")
+        reduced = ", ".join(key for key, has_reducer in editor.keys().items() if has_reducer)
+        about = markup.literal(f"On: a changed value is added to what is there ({reduced}). Off: it replaces it.")
+        adding = bool(reduced) and st.toggle("Add through the reducer", help=about, key=f"adding-{step.id}")
+    as_node = None if node == AUTOMATIC else node
+    try:
+        unchanged = json.loads(before)
+        values = {
+            key: value
+            for key, value in parse_object(typed).items()
+            if key not in unchanged or to_json(value) != to_json(unchanged[key])
+        }
+    except InvalidInput as problem:
+        notices.error(str(problem))
+        return
+    _show_preview(here, step, values, as_node, replace=not adding)
+    if st.button(SAVE, type="primary"):
+        with notices.attempt():
+            place.follow(here.thread, editor.state(step.id, values, as_node, replace=not adding))
+
+
+def _show_preview(
+    here: Place, step: Step, values: dict[str, Any], as_node: str | None = None, *, replace: bool = False
+) -> None:
+    """Says what the edit leads to, or why it is refused."""
+    try:
+        preview = here.thread.editor.preview(step.id, values, as_node, replace=replace)
+    except BigtoolError as refusal:
+        notices.error(str(refusal))
+        return
+    for repair in preview.repairs:
+        notices.warning(repair)
+    changed = differences(step.values, preview.values)
+    upcoming = f"Runs next: {', '.join(preview.next)}." if preview.next else "Nothing runs next."
+    markup.show(
+        state.changes(changed) if changed else Markup(), markup.muted(f"Written as {preview.as_node}. {upcoming}")
+    )

@@ -1,0 +1,42 @@
+"""The thread's title, its branch, and the exports."""
+
+from functools import partial
+
+import streamlit as st
+
+from bigtool.agents import roster
+from bigtool.history.export import Format
+from bigtool.ui import branches, markup, notices
+from bigtool.ui.place import Place
+from bigtool.ui.threads import UNTITLED
+
+
+def show(here: Place) -> None:
+    history = here.thread.history
+    with st.container(horizontal=True, vertical_alignment="center", key="title-bar"):
+        markup.show(
+            markup.tag("h1", "title", here.thread.info.title or UNTITLED),
+            markup.muted(markup.counted(len(history.branches()), "branch")),
+        )
+        branches.show_picker(here)
+        if here.thread.can_change:
+            _show_naming(here)
+        if here.thread.info.agent == roster.DEFAULT:
+            _download(here, "Keep as a test", "pytest", f"test_thread_{here.branch.id[:8]}.py", "science")
+        with st.popover("Export", icon=":material/download:"):
+            _download(here, "Markdown", "markdown", f"thread_{here.branch.id[:8]}.md", "description")
+            _download(here, "JSON", "json", f"thread_{here.branch.id[:8]}.json", "data_object")
+
+
+def _show_naming(here: Place) -> None:
+    popover = st.popover("Name branch", icon=":material/sell:", key=f"naming-{here.branch.id}-{here.branch.name}")
+    with popover, st.form(f"name-{here.branch.id}", border=False):
+        name = st.text_input("The branch's name", here.branch.name)
+        if st.form_submit_button("Save", type="primary"):
+            with notices.attempt():
+                here.thread.name_branch(here.branch.id, name)
+
+
+def _download(here: Place, label: str, format: Format, file_name: str, icon: str) -> None:
+    content = partial(here.thread.history.export, format, here.branch.id)
+    st.download_button(label, content, file_name, icon=f":material/{icon}:", on_click="ignore")

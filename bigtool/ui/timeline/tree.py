@@ -1,0 +1,82 @@
+"""A thread's branches, drawn like a git graph. A click selects a step."""
+
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from bigtool import secrets
+from bigtool.storage.steps import StepInfo
+from bigtool.storage.threads import Branch
+from bigtool.ui import place
+from bigtool.ui.place import Place
+from bigtool.ui.timeline.layout import Row, rows_of
+
+WINDOW = 120  # rows around the selected step, so that a long thread opens as fast as a short one
+
+ICONS = {
+    "input": "person",
+    "model": "smart_toy",
+    "search": "search",
+    "tools": "build",
+    "node": "adjust",
+    "edit": "edit",
+    "fork": "fork_right",
+    "bookkeeping": "more_horiz",
+}
+
+
+def show(here: Place, selected: StepInfo) -> None:
+    steps, branches = here.thread.timeline(), here.thread.history.branches()
+    heads = {branch.head_id: branch for branch in branches}
+    everything = st.session_state.get("bookkeeping")
+    shown = {
+        step.id
+        for step in steps
+        if everything or step.kind != "bookkeeping" or step.error or step.id in heads or step.id == selected.id
+    }
+    rows = rows_of(steps, shown)
+    at = next(number for number, row in enumerate(rows) if row.step.id == selected.id)
+    first = max(min(at - WINDOW // 2, len(rows) - WINDOW), 0)
+    last = min(first + WINDOW, len(rows))
+    colours = {branch.id: number for number, branch in enumerate(branches)}
+    data = {
+        "rows": [_row_data(row, heads.get(row.step.id), colours) for row in rows[first:last]],
+        "edges": [
+            [row.parent - first, rows[row.parent].lane, number - first, row.lane, colours.get(row.step.branch_id, 0)]
+            for number, row in enumerate(rows)
+            if row.parent is not None and row.parent < last and number >= first
+        ],
+        "selected": selected.id,
+    }
+    by_id = {step.id: step for step in steps}
+
+    def select(step_id: str | None) -> None:
+        if step_id in by_id:
+            place.go(here.thread.id, by_id[step_id].branch_id, step_id)
+
+    if first:
+        st.button(f"Earlier steps ({first:,})", type="tertiary", on_click=select, args=(rows[first - 1].step.id,))
+    _component()(data=data, key="tree", on_step_change=lambda: select(st.session_state.tree.get("step")))
+    if last < len(rows):
+        st.button(f"Later steps ({len(rows) - last:,})", type="tertiary", on_click=select, args=(rows[last].step.id,))
+    st.toggle("Show bookkeeping steps", key="bookkeeping", persist_state="session")
+
+
+def _row_data(row: Row, head_of: Branch | None, colours: dict[str, int]) -> dict[str, Any]:
+    step = row.step
+    status = "" if head_of is None or head_of.status == "done" else f" · {head_of.status}"
+    return {
+        "id": step.id,
+        "lane": row.lane,
+        "colour": colours.get(step.branch_id, 0),
+        "icon": "error" if step.error else ICONS[step.kind],
+        "summary": secrets.hide(step.summary),
+        "inside": " › ".join(part.partition(":")[0] for part in step.namespace.split("|") if part),
+        "tag": head_of.name + status if head_of else "",
+    }
+
+
+def _component() -> Any:
+    script = (Path(__file__).parent / "tree.js").read_text(encoding="utf-8")
+    return st.components.v2.component("branch_tree", html='<div class="tree"></div>', js=script, isolate_styles=False)

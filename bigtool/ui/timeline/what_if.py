@@ -1,0 +1,63 @@
+"""Replaying a step with another model, prompt or set of tools, once or several times."""
+
+from collections import defaultdict
+from typing import Any
+
+import streamlit as st
+
+from bigtool.history.step import Step
+from bigtool.ui import markup, notices, place, refresh, tool_picker
+from bigtool.ui.place import Place
+from bigtool.workbench.thread import MOST_TRIES
+
+
+def show(here: Place, step: Step) -> None:
+    if not here.thread.can_change:
+        markup.caption("Only the thread's owner can replay it.")
+        return
+    if not step.next:
+        markup.caption("Nothing runs after this step. Select an earlier one, such as your message.")
+        return
+    changes = {} if here.is_own_graph else _choose_changes(here, step)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        times = st.number_input("Times", 1, MOST_TRIES, 1, width=130, help="Each try is a branch of its own.")
+        clicked = st.button("Try it", type="primary", icon=":material/experiment:")
+    if clicked:
+        with notices.attempt():
+            runs = here.thread.sample(step.id, times, **changes)
+            if times == 1:
+                place.follow(here.thread, runs[0])
+            else:
+                st.session_state[f"tries-{step.id}"] = [run.branch_id for run in runs]
+                place.go(here.thread.id, step.branch_id, step.id)
+    _show_spread(here, st.session_state.get(f"tries-{step.id}", []))
+
+
+def _choose_changes(here: Place, step: Step) -> dict[str, Any]:
+    now, model = here.thread.history.branch(step.branch_id).what_if, here.bench.model
+    name_now, prompt_now = now.model or model.name or "", now.system_prompt or model.system_prompt
+    can_choose = model.name is not None and here.bench.person.role == "admin"
+    about = "Another model of the same server." if model.name else "Connect a model in Settings first."
+    name = st.text_input("Model", name_now, help=about, disabled=not can_choose).strip()
+    prompt = st.text_area("System prompt", prompt_now, height="content")
+    tools = tool_picker.show(here.bench, f"only-{step.id}", "Only these tools (none: search as usual)", now.tools or [])
+    return {
+        "model": name if name and name != name_now else None,
+        "system_prompt": prompt if prompt != prompt_now else None,
+        "tools": tools or None,
+    }
+
+
+def _show_spread(here: Place, branch_ids: list[str]) -> None:
+    history, alike = here.thread.history, defaultdict(list)
+    for branch in (branch for branch in history.branches() if branch.id in branch_ids and branch.head_id):
+        if branch.status == "running":
+            refresh.hurry()
+        ending = {"running": "Running…", "failed": f"Failed: {branch.cause}"}.get(branch.status)
+        alike[ending or history.info(str(branch.head_id)).summary].append(branch.name)
+    rows = [
+        (f"{len(names)} of {len(branch_ids)}", markup.text(ending), ", ".join(names))
+        for ending, names in sorted(alike.items(), key=lambda group: -len(group[1]))
+    ]
+    if rows:
+        markup.show(markup.table(["Tries", "How it went", "Branches"], rows, "labelled"))

@@ -1,0 +1,41 @@
+"""Values as people type them into a box."""
+
+import json
+from typing import Any, NoReturn
+
+from bigtool import InvalidInput
+from bigtool.text import to_json
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text.lstrip("\ufeff"), parse_constant=_refuse_constant)
+    except json.JSONDecodeError as error:
+        raise InvalidInput(f"That is not valid JSON: {error.msg}, line {error.lineno}, column {error.colno}.") from None
+    except (ValueError, RecursionError):
+        raise InvalidInput("That JSON is nested too deeply, or has a number that is too long. Shorten it.") from None
+
+
+def parse_object(text: str) -> dict[str, Any]:
+    value = parse_json(text)
+    if not isinstance(value, dict):
+        raise InvalidInput('That must be a JSON object, such as {"name": "value"}.')
+    return value
+
+
+def loose_value(text: str) -> Any:
+    """JSON where it is JSON, else the text itself."""
+    try:
+        return parse_json(text)
+    except InvalidInput:
+        return text
+
+
+def loose_text(value: Any) -> str:
+    """One line that `loose_value` reads back as the same value."""
+    is_plain = isinstance(value, str) and value.isprintable() and value != "" and loose_value(value) == value
+    return str(value) if is_plain else to_json(value)
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise InvalidInput(f"JSON has no {name}. Use a number.")

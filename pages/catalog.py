@@ -1,0 +1,28 @@
+"""Catalog: every tool, and the sources that they come from."""
+
+import streamlit as st
+
+from bigtool.ui import markup, shell
+from bigtool.ui.catalog import adding, sources, tools
+
+with shell.page() as bench:
+    with st.container():
+        statuses = sources.show_summary(bench)
+    added = st.session_state.get("sources_added", 0)
+    tools_tab, sources_tab, adding_tab = st.tabs(
+        ["Tools", "Sources", "Add a source"],
+        default="Sources" if added else "Tools",
+        key=f"tab-{added}",
+        on_change="rerun",
+    )
+    if tools_tab.open:
+        with tools_tab:
+            tools.show(bench, statuses)
+    if sources_tab.open:
+        with sources_tab:
+            sources.show(bench, statuses)
+    with adding_tab:
+        if bench.person.role == "admin":
+            adding.show(bench)
+        else:
+            markup.caption("Only an admin can add a source, since a source runs code.")

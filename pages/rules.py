@@ -1,0 +1,8 @@
+"""Rules: what is allowed, denied or mocked without asking."""
+
+from bigtool.ui import markup, rules, shell
+
+with shell.page() as bench:
+    markup.heading("Rules", "Deny beats ask, ask beats mock, and mock beats allow. A call that no rule covers asks.")
+    rules.show_all(bench)
+    rules.show_new(bench)

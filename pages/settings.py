@@ -1,0 +1,12 @@
+"""Settings: the model, and who is signed in."""
+
+import streamlit as st
+
+from bigtool.ui import markup, model_panel, reloading, shell, sign_in
+
+with shell.page() as bench:
+    markup.heading("Settings", "Everything else is set in bigtool.toml and .env, in the folder where bigtool runs.")
+    sign_in.show_account(bench)
+    with st.container(border=True):
+        model_panel.show(bench)
+    reloading.show_button(bench, "Reload bigtool.toml and .env")

@@ -1,0 +1,21 @@
+"""Timeline: every step of every branch, and the ways to go back."""
+
+import streamlit as st
+
+from bigtool.ui import markup, place, shell, threads
+from bigtool.ui.timeline import detail, title_bar, tree
+
+with shell.page(wide=True) as bench:
+    here = place.current(bench, or_latest=True)
+    with st.sidebar:
+        threads.show(bench, here)
+    if here is None or here.branch.head_id is None:
+        markup.empty_state("account_tree", "No steps yet", "Send a message in Chat. Each step then shows here.")
+    else:
+        selected = here.thread.history.info(st.query_params.get("step") or here.branch.head_id)
+        title_bar.show(here)
+        left, right = st.columns([2, 3], gap="medium")
+        with left:
+            tree.show(here, selected)
+        with right:
+            detail.show(here, selected)
