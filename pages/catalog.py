@@ -2,10 +2,11 @@
 
 import streamlit as st
 
-from bigtool.ui import markup, shell
+from bigtool.ui import markup, shell, threads
 from bigtool.ui.catalog import adding, sources, tools
 
 with shell.page() as bench:
+    threads.show(bench)
     with st.container():
         statuses = sources.show_summary(bench)
     added = st.session_state.get("sources_added", 0)

@@ -7,8 +7,8 @@ from bigtool.ui.chat import conversation, files, options, start
 
 with shell.page() as bench:
     here = place.current(bench)
+    threads.show(bench, here)
     with st.sidebar:
-        threads.show(bench, here)
         files.show(bench)
     if here is None:
         start.show(bench)

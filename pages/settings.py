@@ -2,9 +2,10 @@
 
 import streamlit as st
 
-from bigtool.ui import markup, model_panel, reloading, shell, sign_in
+from bigtool.ui import markup, model_panel, reloading, shell, sign_in, threads
 
 with shell.page() as bench:
+    threads.show(bench)
     markup.heading("Settings", "Everything else is set in bigtool.toml and .env, in the folder where bigtool runs.")
     sign_in.show_account(bench)
     with st.container(border=True):

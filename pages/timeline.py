@@ -7,8 +7,7 @@ from bigtool.ui.timeline import detail, title_bar, tree
 
 with shell.page(wide=True) as bench:
     here = place.current(bench, or_latest=True)
-    with st.sidebar:
-        threads.show(bench, here)
+    threads.show(bench, here)
     if here is None or here.branch.head_id is None:
         markup.empty_state("account_tree", "No steps yet", "Send a message in Chat. Each step then shows here.")
     else:

@@ -57,7 +57,7 @@ def _row(entry: Entry) -> list[Any]:
         markup.muted(f"Rule: {one_line(entry.rule, 300)}") if entry.rule else "",
         markup.muted(one_line(entry.detail, 300)) if entry.detail else "",
     ]
-    outcome = markup.join([entry.outcome, "" if entry.seconds is None else f"{entry.seconds:.2f} s"], ", ")
+    outcome = markup.join([entry.outcome, "" if entry.seconds is None else markup.duration(entry.seconds)], ", ")
     url = entry.thread_id and entry.step_id and place.step_url(entry.thread_id, entry.step_id)
     return [
         markup.when(datetime.fromisoformat(entry.at)),

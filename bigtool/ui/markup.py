@@ -96,10 +96,13 @@ def empty_state(icon_name: str, title: str, advice: str) -> None:
     show(tag("div", "empty", icon(icon_name), tag("h2", "", title), muted(advice)))
 
 
-def shortened(content: str) -> str:
-    if len(content) <= LONGEST_SHOWN:
-        return content
-    return f"{content[:LONGEST_SHOWN]}\n… and {len(content) - LONGEST_SHOWN:,} more characters. An export has them all."
+def shortened(content: str, longest: int = LONGEST_SHOWN) -> str:
+    rest = f"\n… and {len(content) - longest:,} more characters. An export has them all."
+    return _encodable(content if len(content) <= longest else content[:longest] + rest)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{max(seconds * 1000, 1):.0f} ms"
 
 
 def counted(number: int, noun: str) -> str:

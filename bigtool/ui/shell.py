@@ -30,10 +30,12 @@ def navigate() -> None:
     st.html(HERE / "style.css")
     with _errors_in_words("shell"):
         bench = sign_in.admit(_open_workbench)
-        st.logo(LOGO)
+        st.logo(str(HERE / "wordmark.svg"), icon_image=LOGO)
+        chosen = _navigation(bench.inbox.count())
+        st.set_page_config(page_title=f"{chosen.title} · bigtool")
         token = _admitted.set(bench)
         try:
-            _navigation(bench.inbox.count()).run()
+            chosen.run()
         finally:
             _admitted.reset(token)
 

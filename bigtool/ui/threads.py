@@ -10,7 +10,13 @@ SHOWN = 30
 UNTITLED = "New thread"
 
 
-def show(bench: Workbench, here: Place | None) -> None:
+def show(bench: Workbench, here: Place | None = None) -> None:
+    """A page that has a thread open goes on to the one clicked. From any other, it opens in Chat."""
+    with st.sidebar:
+        _show_list(bench, here)
+
+
+def _show_list(bench: Workbench, here: Place | None) -> None:
     if st.button("New thread", icon=":material/add:", width="stretch", key="new-thread"):
         place.leave()
         st.switch_page("pages/chat.py")
@@ -27,7 +33,7 @@ def show(bench: Workbench, here: Place | None) -> None:
     with st.container(gap=None, key="threads"):
         for thread in threads:
             is_open = here is not None and here.thread.id == thread.id
-            st.button(
+            clicked = st.button(
                 (":violet-badge[waits] " if thread.waiting else "") + markup.literal(thread.title or UNTITLED),
                 key=f"{'open-' if is_open else ''}thread-{thread.id}",
                 type="tertiary",
@@ -35,6 +41,8 @@ def show(bench: Workbench, here: Place | None) -> None:
                 on_click=place.go,
                 args=(thread.id, thread.branch_id),
             )
+            if clicked and here is None:
+                st.switch_page("pages/chat.py")
     if not threads:
         markup.caption("No thread has that in its title." if search else "Your threads will be listed here.")
     elif len(threads) == SHOWN:

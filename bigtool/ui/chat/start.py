@@ -26,9 +26,7 @@ OTHER_EXAMPLES = {
 
 
 def show(bench: Workbench) -> None:
-    markup.empty_state(
-        "forum", "What should the agent do?", "It finds its own tools, and asks before any of them runs."
-    )
+    markup.empty_state("forum", "What should the agent do?", "Choose an agent, then ask, or try an example.")
     with st.container(horizontal_alignment="center", key="start"):
         agent = _choose_agent(bench)
         try:

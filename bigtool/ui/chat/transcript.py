@@ -66,12 +66,15 @@ class _Message:
         ]
         if is_worded or calls:
             markup.show(messages.words(message) if is_worded else Markup(), *calls)
-        if siblings or (is_worded and self._may_change):
+        # Calls are changed on their card while they wait, and on the Timeline afterwards.
+        show_actions = self._show_way_back if calls else self._show_actions
+        has_actions = self._may_change and (bool(calls) or (is_worded and not calls_of(message)))
+        if siblings or has_actions:
             with st.container(horizontal=True, vertical_alignment="center", gap="small", key=f"actions-{self._key}"):
                 if siblings:
                     self._show_arrows(siblings)
-                if is_worded and self._may_change:
-                    self._show_actions()
+                if has_actions:
+                    show_actions()
 
     def _show_search(self, search: Search) -> None:
         names = ", ".join(tool_id.rpartition("/")[2] for tool_id in search["found"])
@@ -120,6 +123,11 @@ class _Message:
         if st.button("Regenerate", key=f"again-{self._key}", icon=":material/refresh:", type="tertiary"):
             with notices.attempt():
                 self._follow(self._here.thread.editor.regenerate(self._step.id, str(self._message.id)))
+
+    def _show_way_back(self) -> None:
+        if st.button("Go back here", key=f"back-{self._key}", icon=":material/account_tree:", type="tertiary"):
+            there = {"thread": self._here.thread.id, "branch": self._here.branch.id, "step": self._added_at()}
+            st.switch_page("pages/timeline.py", query_params=there)
 
     def _show_editor(self) -> None:
         text = st.text_area("Message", self._message.text, key=f"text-{self._key}", height="content")

@@ -16,6 +16,7 @@ from bigtool.ui.card import card
 from bigtool.ui.place import Place
 from bigtool.ui.timeline import compare, drawing, edit, request, what_if
 
+LARGEST_STATE = 2_000_000
 TABS = {
     "State": lambda here, step: _show_state(step),
     "Request": request.show,
@@ -32,7 +33,7 @@ def show(here: Place, info: StepInfo) -> None:
         here.thread.history.branch(info.branch_id).name,
         markup.when(info.created_at),
         f"node {info.node}" if info.node and info.kind not in ("input", "fork") else "",
-        f"{info.seconds:.2f} s" if info.seconds else "",
+        markup.duration(info.seconds) if info.seconds else "",
         markup.counted(info.tokens, "token") if info.tokens else "",
         f"next: {', '.join(step.next)}" if step.next else "",
     ]
@@ -95,7 +96,7 @@ def _decision_row(call: Call) -> tuple[str, str, str]:
         outcome = f"Started at {markup.when(call.started_at)}, with no result"
     else:
         verb = "Failed" if call.result.error else "Ran"
-        outcome = f"{verb} at {markup.when(call.started_at)}, in {call.finished_at - call.started_at:.2f} s"
+        outcome = f"{verb} at {markup.when(call.started_at)}, in {markup.duration(call.finished_at - call.started_at)}"
     decision = f"{PAST_TENSE[call.decision.kind].title()}{', edited,' if call.card.edited else ''} by {who}"
     return markup.tag("code", "", one_line(call_text(call.name, call.args), 200)), decision, outcome
 
@@ -104,4 +105,8 @@ def _show_state(step: Step) -> None:
     parts = {"The whole state": step.values} | {f"Inside {' › '.join(i.path)}": i.values for i in step.inside}
     for title, values in parts.items():
         markup.caption(title)
-        st.json(secrets.hide(state.as_json(values)), expanded=3 if len(step.messages) < 20 else 1)
+        # Not st.json, which rounds large integers.
+        text = secrets.hide(state.as_json(values))
+        language = "json" if len(text) < markup.LONGEST_SHOWN else None
+        height: int | Literal["content"] = 560 if text.count("\n") > 24 else "content"
+        st.code(markup.shortened(text, LARGEST_STATE), language, wrap_lines=True, height=height)

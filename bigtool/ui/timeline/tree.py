@@ -6,6 +6,7 @@ from typing import Any
 import streamlit as st
 
 from bigtool import secrets
+from bigtool.history.tree import Tree
 from bigtool.storage.steps import StepInfo
 from bigtool.storage.threads import Branch
 from bigtool.ui import place
@@ -53,7 +54,8 @@ def show(here: Place, selected: StepInfo) -> None:
 
     def select(step_id: str | None) -> None:
         if step_id in by_id:
-            place.go(here.thread.id, by_id[step_id].branch_id, step_id)
+            is_on_this_branch = by_id[step_id] in Tree(steps, {}).path(here.branch.head_id)
+            place.go(here.thread.id, here.branch.id if is_on_this_branch else by_id[step_id].branch_id, step_id)
 
     if first:
         st.button(f"Earlier steps ({first:,})", type="tertiary", on_click=select, args=(rows[first - 1].step.id,))
