@@ -15,6 +15,7 @@ from bigtool.catalog.tool import Arguments, Hit, Schema, Tool
 from bigtool.errors import ConfigError, InvalidInput
 from bigtool.models.choice import NO_MODEL
 from bigtool.review.marks import marked
+from bigtool.runs.breakpoints import pause_points
 from bigtool.runs.host import Host
 from bigtool.runs.services import Services
 from bigtool.settings import Settings
@@ -72,7 +73,7 @@ class Workbench:
     def as_user(self, email: str) -> "Workbench":
         """The same workbench, limited to what that person may do. Raises Forbidden for someone not on the team."""
         self._access.require_admin("act as someone else")
-        access = replace(self._access, email=email)
+        access = replace(self._access, email=email or "")
         return Workbench(replace(access, email=access.person.name), self._queue)
 
     @property
@@ -103,9 +104,9 @@ class Workbench:
     def agents(self) -> list[Agent]:
         return self._services.roster.all()
 
-    def nodes(self, agent: str) -> list[str]:
-        """The nodes of an agent's graph, at which a thread can pause."""
-        return list(self._services.roster.shape(agent).builder.nodes)
+    def pause_points(self, agent: str) -> list[str]:
+        """The nodes of an agent's graph that take a breakpoint. One in a subgraph is written "outer:inner"."""
+        return pause_points(self._services.roster.shape(agent))
 
     def input_form(self, agent: str) -> Schema | None:
         """The schema of an agent's input, or None where it takes a typed message."""

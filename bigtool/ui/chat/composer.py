@@ -20,7 +20,6 @@ def show(
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             markup.show(markup.row(markup.icon("input"), markup.tag("strong", "", "The graph's input")))
             form.json_switch(f"input-{key}")
-        # Most graphs list their whole state as input, and fill in the rest themselves.
-        filled = form.show(f"input-{key}", {**schema, "required": []}, {}, folding=False)
+        filled = form.show(f"input-{key}", schema, {}, folding=False)
         sent = st.button("Run", type="primary", icon=":material/play_arrow:", disabled=closed)
     return filled.args if sent and not filled.problems else None

@@ -23,7 +23,7 @@ def show(here: Place) -> None:
         head.show(here, step)
     schema = None
     with suppress(BigtoolError):  # sending then says why the graph doesn't load
-        schema = thread.input_form()
+        schema = here.bench.input_form(thread.info.agent)
     if not thread.can_change:
         markup.caption("You can read this thread. Only its owner can write in it.")
     elif (schema is None or step.status == "done") and (message := composer.show(thread.id, schema, _hint(step))):

@@ -55,7 +55,8 @@ def _show_options(here: Place) -> None:
         chosen = None
         with suppress(BigtoolError):  # a graph that doesn't load has no nodes to offer
             if here.agent:
-                chosen = show_run_options(f"{info.id}-{info.options}", here.agent, thread.editor.nodes(), info.options)
+                nodes = here.bench.pause_points(info.agent)
+                chosen = show_run_options(f"{info.id}-{info.options}", here.agent, nodes, info.options)
         people = None
         if sign_in.is_configured():
             people = st.text_input("Shared with", ", ".join(thread.shared_with()), placeholder="Email addresses")

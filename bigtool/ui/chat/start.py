@@ -30,7 +30,7 @@ def show(bench: Workbench) -> None:
     with st.container(horizontal_alignment="center", key="start"):
         agent = _choose_agent(bench)
         try:
-            nodes, schema = bench.nodes(agent.name), bench.input_form(agent.name)
+            nodes, schema = bench.pause_points(agent.name), bench.input_form(agent.name)
         except BigtoolError as problem:
             notices.error(str(problem))
             reloading.show_button(bench, "Reload the code")

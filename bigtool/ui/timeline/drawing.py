@@ -39,7 +39,8 @@ def as_dot(graph: Graph, lit: set[str]) -> str:
     return "\n".join(
         [
             f'digraph {{ bgcolor=transparent fontname=Helvetica fontsize=11 fontcolor="{GREY}"',
-            f'node [shape=box style="rounded,filled" fillcolor="#eceefa" color="{GREY}" fontname=Helvetica fontsize=12]',
+            f'node [shape=box style="rounded,filled" fillcolor="#eceefa" color="{GREY}"]',
+            "node [fontname=Helvetica fontsize=12]",
             f'edge [color="{GREY}" arrowsize=0.7]',
             *lines,
             "}",
