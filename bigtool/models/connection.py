@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 from langchain_core.language_models import BaseChatModel
 
@@ -25,14 +24,15 @@ class Connection:
         secrets.remember(self.api_key)
 
     def chat_model(self, settings: ModelSettings) -> BaseChatModel:
-        from langchain_openai import ChatOpenAI  # a second to import, and not needed without a model
+        from bigtool.models.chat import ChatModel  # a second to import, and not needed without a model
 
-        return ChatOpenAI(
+        return ChatModel(
             model=self.name,
             base_url=self._url(),
             api_key=self._key(),
             temperature=None if _FIXED_TEMPERATURE.match(self.name) else settings.temperature,
             timeout=settings.timeout,
+            stream_chunk_timeout=settings.timeout,  # keep-alive comments would hold off the other timeout for ever
             max_retries=0,  # the person sees the cause at once, with a Retry
             stream_usage=True,
             use_responses_api=False if self.base_url else None,
@@ -51,10 +51,15 @@ class Connection:
             self.chat_model(settings).bind_tools([tool]).invoke("Reply with one word.")
 
     def _url(self) -> str:
-        url = self.base_url or OPENAI_URL
-        if urlsplit(url).scheme not in ("http", "https"):
-            raise ModelError(f'The base URL "{url}" must start with http:// or https://. Correct it in Settings.')
+        url = (self.base_url or OPENAI_URL).strip()
+        if not re.fullmatch(r"https?://[^\s/]\S*", url, re.IGNORECASE):
+            raise ModelError(
+                f'The base URL "{url}" must start with http:// or https://, and have no spaces. Correct it.'
+            )
         return url
 
     def _key(self) -> str:
-        return self.api_key or "none"  # the client insists on one, and local servers ignore it
+        key = (self.api_key or "").strip() or "none"  # the client insists on one, and local servers ignore it
+        if not (key.isascii() and key.isprintable()):
+            raise ModelError("The API key holds a line break, a curly quote or the like. Copy it again.")
+        return key

@@ -31,14 +31,22 @@ def explain(error: BaseException) -> str | None:
     if isinstance(error, openai.APITimeoutError) or type(error).__name__ == "StreamChunkTimeoutError":
         return "The model timed out. Retry, or raise model.timeout in bigtool.toml."
     if isinstance(error, openai.APIConnectionError):
-        if isinstance(error.__cause__, httpx2.RemoteProtocolError | httpx2.ReadError):
+        if any(isinstance(cause, httpx2.RemoteProtocolError | httpx2.ReadError) for cause in _causes(error)):
             return "The model's stream broke off: the connection closed before the reply was complete. Retry."
         return f"Can't connect to the model's server at {error.request.url.host}. Check that it runs, and its base URL."
+    if str(error) == "No generations found in stream.":  # all that LangChain says of a web page, or an empty body
+        return "The model's server sent no reply in OpenAI's format. Retry, or check the base URL."
     if isinstance(error, openai.APIError):
         advice = _BY_CODE.get(str(error.code)) or _BY_STATUS.get(getattr(error, "status_code", 0))
         said = error.body.get("message") if isinstance(error.body, dict) else None
-        return f"{advice or 'The model’s server failed. Retry.'} It said: {one_line(str(said or error.message), 400)}"
+        return f"{advice or 'The server failed. Retry.'} It said: {one_line(str(said or error.message), 400)}"
     return None
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    while error.__cause__:
+        error = error.__cause__
+        yield error
 
 
 @contextmanager

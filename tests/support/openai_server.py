@@ -24,7 +24,7 @@ NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 @dataclass
 class Reply:
-    """A call's `args` may be text, which is sent as it is."""
+    """A call's `args` may be text, which is sent as it is. A call with an `index` streams in one piece, as Ollama's do."""
 
     text: str = ""
     calls: list = field(default_factory=list)
@@ -250,6 +250,9 @@ def _text(args):
 def _pieces(reply):
     yield from ({"content": word} for word in re.findall(r"\s*\S+|\s+", reply.text))
     for index, made in enumerate(_calls(reply)):
+        if "index" in reply.calls[index]:
+            yield {"tool_calls": [{**made, "index": reply.calls[index]["index"]}]}
+            continue
         name, arguments = made["function"].values()
         yield {"tool_calls": [{**made, "index": index, "function": {"name": name, "arguments": ""}}]}
         for start in range(0, len(arguments), 12):
