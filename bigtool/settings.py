@@ -1,13 +1,15 @@
 """bigtool.toml, .env and the environment, read once into plain records."""
 
+import io
 import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from dotenv import dotenv_values
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+from dotenv.parser import parse_stream
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, field_validator, model_validator
 
 from bigtool import secrets
 from bigtool.errors import ConfigError
@@ -20,10 +22,15 @@ DEFAULT_PROMPT = (
 )
 BUILTIN_SOURCES = ("math", "statistics", "dates", "files", "web")
 
+Seconds = Annotated[float, Field(gt=0, le=1_000_000)]
 SourceKind = Literal["python", "mcp", "openapi", "definitions"]
 SOURCE_KINDS: tuple[SourceKind, ...] = ("python", "mcp", "openapi", "definitions")
 
 S = TypeVar("S", bound="Section")
+
+_OUR_VARIABLES = ("OPENAI_", "BIGTOOL_", "TAVILY_", "LANGSMITH_")
+_SECRET_VARIABLE = re.compile(r"(_KEY|_TOKEN|_SECRET|PASSWORD|DATABASE_URL)$")
+_EXPORTED = "_BIGTOOL_FROM_ENV_FILE"  # lists what .env has put into os.environ, which must not outrank a later .env
 
 
 class Section(BaseModel):
@@ -57,8 +64,8 @@ class ModelSettings(Section):
     name: str = DEFAULT_MODEL
     base_url: str | None = None
     system_prompt: str = DEFAULT_PROMPT
-    temperature: float = 0
-    timeout: PositiveFloat = 120
+    temperature: float = Field(0, ge=0, le=2)
+    timeout: Seconds = 120
 
 
 class SourceSettings(Section):
@@ -90,8 +97,8 @@ class Limits(Section):
     bound_tools: int = Field(20, ge=1, le=127)  # providers take 128, and one is the search
     steps_per_turn: PositiveInt = 25
     rule_calls_per_turn: PositiveInt = 20
-    tool_timeout: PositiveFloat = 60
-    source_timeout: PositiveFloat = 30
+    tool_timeout: Seconds = 60
+    source_timeout: Seconds = 30
     result_chars: PositiveInt = 12_000
     history_chars: PositiveInt = 120_000
 
@@ -117,7 +124,14 @@ class SettingsFile(Section):
     team: TeamSettings = TeamSettings()
     sources: dict[str, SourceSettings] = {}
     graphs: dict[str, str] = {}
-    rules: list[dict[str, Any]] = []  # review.rules checks these
+    rules: list[dict[str, Any]] = []  # review.rule checks these
+
+    @field_validator("rules", mode="before")
+    @classmethod
+    def _a_list(cls, rules: Any) -> Any:
+        if isinstance(rules, dict):
+            raise ValueError("begin each rule with [[rules]], in double brackets.")
+        return rules
 
 
 class Settings:
@@ -136,9 +150,20 @@ class Settings:
         file = SettingsFile.parse(_read_toml(self.path), self.path.name)
         for name in file.sources:
             check_source_name(name)
-        self.env = {**read_env(Path(".env")), **read_env(self.env_file), **os.environ}
+        own = _own_environment()
+        self.env = {**read_env(Path(".env")), **read_env(self.env_file), **own}
         self.file = file
-        secrets.remember_named({name: value for name, value in self.env.items() if name.endswith("_API_KEY")})
+        secrets.remember_named({name: value for name, value in own.items() if _SECRET_VARIABLE.search(name)})
+        if _EXPORTED in os.environ:
+            self.export_env()
+
+    def export_env(self) -> None:
+        """Put .env into the environment, where LangSmith and people's own tools look."""
+        own = _own_environment()
+        from_file = {name: value for name, value in self.env.items() if name not in own and "=" not in name}
+        for name in os.environ.keys() - own.keys() - from_file.keys():
+            del os.environ[name]
+        os.environ.update({**from_file, _EXPORTED: "\n".join(from_file)})
 
     @property
     def data_dir(self) -> Path:
@@ -160,17 +185,24 @@ class Settings:
         return self.folder / Path(path).expanduser()
 
 
+def _own_environment() -> dict[str, str]:
+    exported = {_EXPORTED, *os.environ.get(_EXPORTED, "").splitlines()}
+    return {name: value for name, value in os.environ.items() if name not in exported}
+
+
 def check_source_name(name: str) -> None:
     if not re.fullmatch(r"\w[\w. -]{0,63}", name):
         raise ConfigError(f'"{name}" can\'t name a source. Use up to 64 letters, digits, "_", "-" or ".".')
 
 
 def read_env(path: Path) -> dict[str, str]:
-    try:
-        values = dotenv_values(path, encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    found = {name: value for name, value in values.items() if value}
+    text = _read(path) if path.is_file() else ""  # a folder of that name is someone's virtual environment
+    for binding in parse_stream(io.StringIO(text)):
+        if binding.error or (binding.key and binding.value is None and not binding.key.isidentifier()):
+            line = binding.original.line + re.split(r"\S", binding.original.string)[0].count("\n")
+            raise ConfigError(f"{path.name}, line {line}: write it as NAME=value, and close any quote that it opens.")
+    found = {name: value for name, value in dotenv_values(stream=io.StringIO(text)).items() if value}
+    found = {name.upper(): value for name, value in found.items() if name.upper().startswith(_OUR_VARIABLES)} | found
     secrets.remember_named(found)
     return found
 
@@ -179,8 +211,18 @@ def _read_toml(path: Path) -> dict[str, Any]:
     if not path.exists():
         return {}
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
+        return tomllib.loads(_read(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(f"{path.name} is not valid TOML: {error}. Correct it and try again.") from None
+
+
+def _read(path: Path) -> str:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        text = None
+    except OSError as error:
+        raise ConfigError(f"Can't read {path}: {error.strerror}. Check the path and its permissions.") from None
+    if text is None or "\0" in text:
+        raise ConfigError(f"{path.name} is not UTF-8 text. Save it as UTF-8.")
+    return text

@@ -32,7 +32,9 @@ retrieve_tools, aretrieve_tools = get_default_retrieval_tool(("tools",))
 
 def get_store_arg(tool: BaseTool) -> str | None:
     """The name of the tool's parameter that is marked InjectedStore, if it has one."""
-    for name, annotation in get_all_basemodel_annotations(tool.get_input_schema()).items():
-        if any(mark is InjectedStore or isinstance(mark, InjectedStore) for mark in get_args(annotation)):
-            return name
-    return None
+    annotations = get_all_basemodel_annotations(tool.get_input_schema())
+    return next((name for name, annotation in annotations.items() if _marks_store(annotation)), None)
+
+
+def _marks_store(part: Any) -> bool:
+    return part is InjectedStore or isinstance(part, InjectedStore) or any(map(_marks_store, get_args(part)))

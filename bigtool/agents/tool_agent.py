@@ -1,12 +1,14 @@
 """The app's own agent: create_agent over the catalog, with the gate on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from bigtool.agents.agent import Agent, Graph, Parts
 from bigtool.agents.no_model import NoModel
+from bigtool.catalog.catalog import Catalog
 from bigtool.catalog.tool import Tool
 from bigtool.graph import create_agent
 from bigtool.loop.retriever import Ranking
+from bigtool.settings import Limits
 
 NEAR_MISSES = 3
 
@@ -30,19 +32,21 @@ class CatalogRegistry(Mapping[str, Tool]):
         return sum(1 for _ in self)
 
 
-def build(parts: Parts) -> Graph:
+def catalog_search(catalog: Catalog, limits: Limits) -> Callable[[str], list[str]]:
     def retrieve_tools(query: str) -> list[str]:
         """Search the catalog for more tools. Describe in a few words what the tool should do."""
-        wanted = parts.limits.tools_per_search
-        scores = [(hit.tool.id, round(hit.score, 2)) for hit in parts.catalog.search(query, wanted + NEAR_MISSES)]
+        wanted = limits.tools_per_search
+        scores = [(hit.tool.id, round(hit.score, 2)) for hit in catalog.search(query, wanted + NEAR_MISSES)]
         return Ranking(dict(scores[:wanted]), dict(scores[wanted:]))
 
-    registry = CatalogRegistry(parts)
-    model = parts.model or NoModel(
-        best_tool=lambda text: next(filter(None, map(registry.get, retrieve_tools(text))), None)
-    )
+    return retrieve_tools
+
+
+def build(parts: Parts) -> Graph:
+    registry, search = CatalogRegistry(parts), catalog_search(parts.catalog, parts.limits)
+    model = parts.model or NoModel(search=search, find_tool=registry.get)
     return create_agent(
-        model, registry, retrieve_tools_function=retrieve_tools, system_prompt=parts.system_prompt, gate=True
+        model, registry, retrieve_tools_function=search, system_prompt=parts.system_prompt, gate=True
     ).compile()
 
 

@@ -34,6 +34,11 @@ def is_config(kind: Any) -> bool:
     return kind is RunnableConfig or RunnableConfig in get_args(kind)
 
 
+def call_id() -> str:
+    scope = current_call.get(None)
+    return scope.call_id if scope else f"call_{uuid.uuid4().hex}"
+
+
 def injected_values(types: dict[str, Any]) -> Arguments:
     """A parameter that nothing here can fill is left out."""
     scope = current_call.get(None)
@@ -42,7 +47,7 @@ def injected_values(types: dict[str, Any]) -> Arguments:
         if is_config(kind):
             values[name] = ensure_config()
         elif _is_injected_arg_type(kind, InjectedToolCallId):
-            values[name] = scope.call_id if scope else f"call_{uuid.uuid4().hex}"
+            values[name] = call_id()
         elif _is_injected_arg_type(kind, InjectedStore):
             values[name] = get_store()
         elif scope and _is_injected_arg_type(kind, InjectedState):

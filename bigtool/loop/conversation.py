@@ -45,12 +45,14 @@ def repaired(messages: Sequence[BaseMessage]) -> tuple[list[BaseMessage], list[s
     """A valid conversation, and what it took. Calls at the very end may still wait for their results."""
     valid: list[BaseMessage] = []
     repairs = []
+    waiting: dict[str | None, ToolCall] = {}
     for message in messages:
         if not isinstance(message, ToolMessage):
-            for call in unanswered(valid):
+            for call in waiting.values():
                 valid.append(refusal(call, NOT_RUN))
                 repairs.append(f"The call to {call['name']} had no result, so it is marked as not run.")
-        elif all(call["id"] != message.tool_call_id for call in unanswered(valid)):
+            waiting = {call["id"]: call for call in calls_of(message)}
+        elif waiting.pop(message.tool_call_id, None) is None:
             repairs.append(f"A result of {message.name or 'a tool'} answered no open call, so it is left out.")
             continue
         valid.append(message)

@@ -1,14 +1,21 @@
 """The agent's nodes with the gate: likely tools are bound at once, and each call waits for its decision."""
 
-from collections.abc import Iterable, Sequence
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
+from langchain_core.runnables import RunnableLambda
 from langgraph.types import Overwrite
 
+from bigtool import background
 from bigtool.catalog.schemas import argument_problems, for_model
 from bigtool.catalog.sources.python import as_tool
 from bigtool.catalog.tool import Arguments, Tool
+from bigtool.errors import ConfigError
 from bigtool.loop.conversation import calls_of, exchanges, refusal, this_turn, unanswered
 from bigtool.loop.reply import UNREADABLE, ReplyWatcher, not_offered, unreadable_ids
 from bigtool.loop.request import request_messages
@@ -29,9 +36,11 @@ class GatedNodes:
         self._registry = registry
         self._retriever = retriever
         self._system_prompt = system_prompt
-        self.select_tools = self.tools
+        self._own_tool = cache(self._describe)
+        self.agent = _node(self._agent)
+        self.select_tools = self.tools = _node(self._answer_calls)
 
-    async def agent(self, state: State) -> Update:
+    async def _agent(self, state: State) -> Update:
         messages, limits = state["messages"], Gate.current().limits
         search = None
         if messages and isinstance(messages[-1], HumanMessage):
@@ -39,24 +48,26 @@ class GatedNodes:
             search = None if self._retriever.problem(query) else await self._search(query)
         selected = _freshened(state["selected_tool_ids"], search["found"] if search else [])
         bound = self._bound(selected)
-        model = self._llm.bind_tools([*map(for_model, bound), self._retriever.definition])
+        model = self._llm.bind_tools([*map(for_model, bound.values()), self._retriever.definition])
         watcher = ReplyWatcher()
         raw = await model.ainvoke(request_messages(messages, self._system_prompt, limits), watcher.config)
-        reply = marked(watcher.checked(raw, messages), bound=[tool.id for tool in bound])
+        reply = marked(watcher.checked(raw, messages), bound=list(bound))
         watcher.require_whole(reply)
         return {
             "messages": [marked(reply, search=search) if search else reply],
             "selected_tool_ids": Overwrite(selected),
         }
 
-    async def tools(self, state: State) -> Update:
+    async def _answer_calls(self, state: State) -> Update:
         gate, turn = Gate.current(), this_turn(state["messages"])
         calls, bound = unanswered(turn), self._bound(state["selected_tool_ids"])
-        checked = {str(call["id"]): self._check(call, turn, bound) for call in calls if not self._retriever.takes(call)}
+        tools = list(bound.values())
+        checked = {str(call["id"]): self._check(call, turn, tools) for call in calls if not self._retriever.takes(call)}
         proposals = [proposal for proposal in checked.values() if isinstance(proposal, Proposal)]
         results = {call_id: refused for call_id, refused in checked.items() if isinstance(refused, ToolMessage)}
-        results |= await gate.review(proposals, self._tool)
-        fresh = [proposal.tool.id for proposal in proposals]
+        results |= await gate.review(proposals, {tool.id: tool for tool in tools}.get, state)
+        used = {marks(result).get("tool_id") for result in results.values()}
+        fresh = [key for key, tool in bound.items() if tool.id in used]
         for call in filter(self._retriever.takes, calls):
             results[str(call["id"])] = result = await self._answer_search(call)
             fresh += marks(result)["search"]["found"] if "search" in marks(result) else []
@@ -99,17 +110,38 @@ class GatedNodes:
         found = {tool_id: ranking.scores.get(tool_id) for tool_id in ids if tool_id in self._registry}
         return {"query": as_text(args.get("query", args)), "found": found, "near": ranking.near}
 
-    def _bound(self, selected: list[str]) -> list[Tool]:
-        """Freshest first, and one for each name."""
-        tools: dict[str, Tool] = {}
-        for tool in map(self._tool, [*Gate.current().always_bound, *reversed(selected)]):
-            if tool and tool.alias != self._retriever.name:
-                tools.setdefault(tool.alias, tool)
-        return list(tools.values())[:MOST_BOUND]
+    def _bound(self, selected: list[str]) -> dict[str, Tool]:
+        """By their keys in the registry: freshest first, and one for each name."""
+        named: dict[str, tuple[str, Tool]] = {}
+        for key in [*Gate.current().always_bound, *reversed(selected)]:
+            if (tool := self._tool(key)) and tool.alias != self._retriever.name:
+                named.setdefault(tool.alias, (key, tool))
+        return dict(list(named.values())[:MOST_BOUND])
 
-    def _tool(self, tool_id: str) -> Tool | None:
-        entry = self._registry.get(tool_id)
-        return entry if entry is None or isinstance(entry, Tool) else as_tool(tool_id, "graph", entry)
+    def _tool(self, key: str) -> Tool | None:
+        entry = self._registry.get(key)
+        return entry if entry is None or isinstance(entry, Tool) else self._own_tool(key, Gate.current().agent)
+
+    def _describe(self, key: str, agent: str) -> Tool:
+        """A registry's keys are often random, so rules and the audit log know its tools as "agent/name"."""
+        entry = self._registry[key]
+        assert not isinstance(entry, Tool)
+        tool = as_tool(key, agent, entry)
+        return replace(tool, id=f"{agent}/{tool.name}")
+
+
+def _node(work: Callable[[State], Coroutine[Any, Any, Update]]) -> RunnableLambda[State, Update]:
+    """Runs are async, but a user's sync node may hold the agent as a subgraph."""
+
+    def blocking(state: State) -> Update:
+        Gate.current()
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            return background.submit("runs", work(state)).result()
+        raise ConfigError("invoke() in an async node would stall every run. Use await agent.ainvoke(...).")
+
+    return RunnableLambda(blocking, work)
 
 
 def tool_named(name: str, tools: Sequence[Tool]) -> Tool | None:

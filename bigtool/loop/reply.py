@@ -20,6 +20,7 @@ class ReplyWatcher(BaseCallbackHandler):
     """Keeps a streamed reply's raw pieces, because LangChain repairs cut-off arguments into a valid call."""
 
     run_inline = True
+    ignore_chat_model = True  # or LangChain would render each request as text for us
 
     def __init__(self) -> None:
         self._chunks: list[AIMessageChunk] = []
@@ -68,8 +69,8 @@ class ReplyWatcher(BaseCallbackHandler):
         pieces = [chunk for chunk in self._chunks if chunk.tool_call_chunks]
         calls = (pieces[0] + pieces[1:]).tool_call_chunks if pieces else []
         # No arguments at all is fine, unless the reply ended there for lack of tokens.
-        texts = {call["id"]: call["args"] or ("" if out_of_tokens else "{}") for call in calls}
-        return {call_id: text for call_id, text in texts.items() if not _is_json(text)}
+        texts = [(call["id"], call["args"] or ("" if out_of_tokens else "{}")) for call in calls]
+        return {call_id: text for call_id, text in texts if not _is_json(text)}
 
 
 def _is_json(text: str) -> bool:

@@ -8,8 +8,10 @@ from bigtool.catalog.catalog import Catalog
 from bigtool.catalog.tool import Arguments, Tool
 from bigtool.review.audit import Entry
 from bigtool.review.rule import Rule
+from bigtool.text import to_json
 
 SUGGEST_AFTER = 3
+MOST_LISTED = 10  # an argument that took more values than this is left free
 DECISIONS = ("approve", "deny", "mock", "reuse")
 
 
@@ -41,12 +43,17 @@ def preview(rule: Rule, entries: list[Entry], catalog: Catalog) -> RulePreview:
     return RulePreview(decided, [entry for entry in decided if entry.action == "deny" and entry.rule is None])
 
 
-def suggestions(entries: list[Entry], catalog: Catalog) -> list[Suggestion]:
-    """For each tool that people keep approving, the narrowest rule for those calls, unless it covers a denied one."""
+def suggestions(entries: list[Entry], catalog: Catalog, rules: list[Rule]) -> list[Suggestion]:
+    """A narrow rule for each tool whose calls people keep approving, unless it would cover a denied call.
+
+    Calls that one of `rules` speaks of don't count.
+    """
     approved: dict[str, list[Arguments]] = defaultdict(list)
     for entry in entries:
         if entry.action == "approve" and entry.rule is None and entry.tool_id and entry.final is not None:
-            approved[entry.tool_id].append(entry.final)
+            tool = _tool_of(entry, catalog)
+            if not any(rule.matches(tool, entry.final) for rule in rules):
+                approved[entry.tool_id].append(entry.final)
     found = [
         Suggestion(Rule(effect="allow", tool=tool_id, when=_in_common(calls)), len(calls))
         for tool_id, calls in approved.items()
@@ -61,10 +68,13 @@ def _in_common(calls: list[Arguments]) -> dict[str, Any]:
         values = [args[name] for args in calls if name in args]
         if len(values) < len(calls):
             continue
-        if all(value == values[0] for value in values):
+        distinct = list({to_json(value): value for value in reversed(values)}.values())
+        if len(distinct) == 1:
             when[name] = {"equals": values[0]}
         elif all(type(value) in (int, float) for value in values):
             when[name] = {"at_least": min(values), "at_most": max(values)}
+        elif len(distinct) <= MOST_LISTED:
+            when[name] = {"one_of": distinct}
     return when
 
 

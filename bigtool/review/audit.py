@@ -49,6 +49,7 @@ class Audit:
 
     def add(self, actor: str, action: str, **columns: Any) -> int:
         row = secrets.hide({"at": time.time(), "actor": actor, "action": action, **columns})
+        row = {column: json.dumps(value) if isinstance(value, dict) else value for column, value in row.items()}
         sql = f"INSERT INTO audit ({', '.join(row)}) VALUES ({slots(row)}) RETURNING id"
         return int(self._database.value(sql, *row.values()))
 
@@ -80,6 +81,11 @@ class Audit:
         )
         return [_entry(row) for row in rows]
 
+    def changes_by(self, actor: str) -> list[Entry]:
+        """What an actor did outside any thread, oldest first."""
+        sql = "SELECT * FROM audit WHERE thread_id IS NULL AND actor = ? ORDER BY id"
+        return [_entry({**row, "outcome": None, "seconds": None}) for row in self._database.rows(sql, actor)]
+
     def usage(self, tool_id: str) -> Usage:
         row = self._database.row(
             """SELECT COUNT(*) FILTER (WHERE action = 'approve') AS approved,
@@ -104,7 +110,7 @@ def as_jsonl(entries: Iterable[Entry]) -> str:
 def as_csv(entries: Iterable[Entry]) -> str:
     """With a byte order mark, without which Excel misreads everything but ASCII."""
     text = io.StringIO()
-    writer = csv.writer(text)
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
     writer.writerow(field.name for field in fields(Entry))
     writer.writerows(map(_cell, asdict(entry).values()) for entry in entries)
     return "\ufeff" + text.getvalue()

@@ -18,7 +18,7 @@ CallStatus = Literal["waiting", "decided", "running", "uncertain", "finished"]
 # agent-inbox's request (alone or in a list), and any other value.
 Form = Literal["gate", "batched", "per_call", "inbox", "inbox_list", "question"]
 
-MAY_HAVE_RUN = "It was started earlier and never reported back, so it may have taken effect."
+MAY_HAVE_RUN = "The call was started earlier and never reported back, so it may have taken effect."
 
 
 @dataclass(frozen=True)
@@ -126,4 +126,4 @@ def _result_of(call: Call) -> Result:
         opening = f"{who} marked this call as failed. {MAY_HAVE_RUN}" if call.started_at else f"{who} denied this call."
         reason = f" Reason: {call.decision.reason}" if call.decision.reason else ""
         return Result(f"{opening} Don't repeat it.{reason}", error=True)
-    return call.result or Result("This call did not run.", error=True)
+    return call.result or Result(MAY_HAVE_RUN if call.started_at else "This call did not run.", error=True)

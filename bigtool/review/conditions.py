@@ -57,6 +57,13 @@ def parse_conditions(when: dict[str, Any], parent: str = "") -> list[Condition]:
     return conditions
 
 
+def require_possible(conditions: list[Condition]) -> None:
+    least = {condition.path: condition.operand for condition in conditions if condition.test == "at_least"}
+    for condition in conditions:
+        if condition.test == "at_most" and least.get(condition.path, -math.inf) > condition.operand:
+            raise ValueError(f"when.{condition.path}: at_least is more than at_most, so it never holds. Use two rules.")
+
+
 def _check_operand(path: str, test: str, operand: Any) -> None:
     if test in ("at_most", "at_least") and not _is_number(operand):
         raise ValueError(f"when.{path} must be a number.")
@@ -145,10 +152,10 @@ def _host(value: Any, wanted: str) -> Truth:
 
 
 def _host_of(url: str) -> str | None:
-    """None where clients might read the URL in different ways."""
+    """None where clients might read the URL in different ways, as the two IDNA standards do with ß."""
     try:
         parts = urlsplit(url)
-        if not url.isprintable() or set(parts.netloc) & set("\\% "):
+        if not url.isprintable() or set(parts.netloc) & set("\\% ßẞς"):
             return None
         return (parts.hostname or "").encode("idna").decode().rstrip(".") or None
     except ValueError:

@@ -1,7 +1,7 @@
 """Where decisions are made: by a rule when a call is proposed, or later by a person. Callers hold the thread's lock."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from bigtool.catalog.tool import Arguments, Tool
 from bigtool.errors import AlreadyDecided, Forbidden, InvalidInput
 from bigtool.review.audit import DRY_RUN, RULE
 from bigtool.review.calls import Call, Card, Proposal
-from bigtool.review.decisions import Answer, Approve, Choice, Decision, Deny, Mock, Reuse
+from bigtool.review.decisions import PAST_TENSE, Answer, Approve, Choice, Decision, Deny, Mock, Reuse
 from bigtool.review.ledger import Ledger
 from bigtool.review.rulebook import Rulebook, Verdict
 from bigtool.settings import Settings
@@ -20,8 +20,6 @@ from bigtool.text import problems_text
 
 LARGEST_DECISION = 10_000_000  # characters of JSON
 DEEPEST_DECISION = 100
-
-_PAST_TENSE = {"approve": "approved", "deny": "denied", "mock": "mocked", "reuse": "reused", "answer": "answered"}
 
 
 class Desk:
@@ -68,6 +66,8 @@ class Desk:
             return "This is a dry run, so nothing executes. Give a mock."
         if self._ledger.is_replay(branch, proposal.tool, proposal.args):
             return "A rule allows this call, but it has already run on another branch."
+        if self._ledger.denied_by_a_person(branch, proposal.tool, proposal.args):
+            return "A rule allows this call, but a person has just denied it."
         if self._ledger.allowed_by_rules(branch) >= limit:
             return f"Rules have allowed {limit} calls in this turn, which is the limit."
         if argument_problems(proposal.tool.parameters, proposal.args):
@@ -85,8 +85,8 @@ class Desk:
         if problems := argument_problems(tool.parameters, args):
             raise InvalidInput(f"The arguments for {tool.name} are not valid: {problems_text(problems)}.")
         edited = tool.id != call.tool_id or not _same(args, call.args)
-        verdict = self._rulebook.verdict(thread.id, tool, args) if edited else Verdict("ask")
-        if verdict.effect == "deny":
+        verdict = self._rulebook.verdict(thread.id, tool, args)
+        if edited and verdict.effect == "deny":
             raise Forbidden(f"A rule denies the call as you edited it: {verdict.saved}. Change it, or the rule.")
         if (call.card.second_person or verdict.second_person) and actor == thread.owner:
             raise Forbidden("A rule wants someone other than the thread's owner to approve this call. Ask an approver.")
@@ -106,11 +106,22 @@ class Desk:
 
 
 def already_decided(call: Call) -> AlreadyDecided:
-    done = _PAST_TENSE[call.decision.kind] if call.decision else "moved on from"
+    done = PAST_TENSE[call.decision.kind] if call.decision else "moved on from"
     return AlreadyDecided(
         f"The call to {call.name} was already {done} by {call.rule or call.decided_by or 'its branch'}. "
         "To decide it differently, go back to its step on the timeline."
     )
+
+
+def require_as_shown(pending: list[Call], shown: Iterable[Call]) -> None:
+    """An uncertain call waits where it first did, so a click on its first card must not count as "run again"."""
+    decided_as = {call.number: call.audit_id for call in shown}
+    for call in pending:
+        if decided_as.get(call.number, call.audit_id) != call.audit_id:
+            raise AlreadyDecided(
+                f"The call to {call.name} was already approved by {call.rule or call.decided_by}, and is now "
+                f"{call.status}. Look at it again, then decide."
+            )
 
 
 def _decision_of(verdict: Verdict) -> Decision | None:
@@ -131,6 +142,8 @@ def _checked(call: Call, decision: Decision) -> Decision:
     check_plain_data(vars(decision))
     if isinstance(decision, Approve) and not isinstance(decision.args, dict | None):
         raise InvalidInput("The arguments must be a JSON object: names with their values.")
+    if isinstance(decision, Mock) and not isinstance(decision.error, bool):
+        raise InvalidInput('A mock\'s error is True or False. Write Mock("what went wrong", error=True).')
     if isinstance(decision, Deny) and not isinstance(decision.reason, str):
         raise InvalidInput("The reason for a denial must be text.")
     if isinstance(decision, Reuse) and not (call.recorded and call.recorded.result):

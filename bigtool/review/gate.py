@@ -6,9 +6,10 @@ never from a resume value: a run that is resumed twice, or by mistake, finds not
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langgraph.runtime import RunControl, get_runtime
@@ -16,6 +17,7 @@ from langgraph.types import interrupt
 
 from bigtool import background, secrets
 from bigtool.catalog.catalog import Catalog
+from bigtool.catalog.injection import CallScope, current_call
 from bigtool.catalog.schemas import argument_problems
 from bigtool.catalog.tool import Arguments, Result, Tool
 from bigtool.errors import ConfigError, Uncertain
@@ -40,6 +42,7 @@ class Gate:
     """One run's gate."""
 
     lease: Lease
+    agent: str
     limits: Limits
     always_bound: list[str]
     catalog: Catalog
@@ -62,15 +65,19 @@ class Gate:
         """Stop the run once this step is recorded."""
         self.control.request_drain(cause)
 
-    async def review(self, proposals: list[Proposal], find_tool: ToolFinder) -> dict[str, ToolMessage]:
-        """The result of each call at this step, by call id. Interrupts until every call has one."""
+    async def review(
+        self, proposals: list[Proposal], find_tool: ToolFinder, state: Mapping[str, Any] | None = None
+    ) -> dict[str, ToolMessage]:
+        """The result of each call at this step, by call id. Interrupts until every call has one.
+
+        `state` is for the tools that ask to have it injected.
+        """
         info = get_runtime().execution_info
         assert info is not None
         calls = await asyncio.to_thread(self._receive, info.checkpoint_id, proposals)
         if not any(call.pending for call in calls):
-            await asyncio.gather(
-                *(self._carry_out(call, find_tool(call.tool_id)) for call in calls if call.status == "decided")
-            )
+            decided = [call for call in calls if call.status == "decided"]
+            await asyncio.gather(*(self._carry_out(call, find_tool(call.tool_id), state or {}) for call in decided))
             calls = await asyncio.to_thread(self.ledger.at_step, info.checkpoint_id)
         while any(call.status != "finished" for call in calls):
             interrupt(WAITING)
@@ -91,22 +98,24 @@ class Gate:
     def _with_schema(self, proposal: Proposal) -> Proposal:
         """A card must carry the schema of a tool that only its graph knows."""
         tool = proposal.tool
-        if self.catalog.get(tool.id):
+        if self.catalog.get(tool.id) == tool:
             return proposal
-        return replace(proposal, card=replace(proposal.card, description=tool.description, parameters=tool.parameters))
+        card = replace(proposal.card, description=tool.description, parameters=tool.parameters, alternatives=[])
+        return replace(proposal, card=card)
 
-    async def _carry_out(self, call: Call, tool: Tool | None) -> None:
-        attempt = background.in_thread(lambda: self._attempt(call, tool))
+    async def _carry_out(self, call: Call, tool: Tool | None, state: Mapping[str, Any]) -> None:
+        run = await asyncio.to_thread(self._claim, call, tool)
+        if run is None:
+            return
+        current_call.set(CallScope(call.id, state))
+        attempt = background.in_thread(lambda: self._attempt(call, run))
         try:
             await asyncio.wait_for(asyncio.wrap_future(attempt), self.limits.tool_timeout)
         except TimeoutError:
             why = f"It gave no result within {self.limits.tool_timeout:g} seconds, and may still be running."
             await asyncio.to_thread(self._doubt, call, why)
 
-    def _attempt(self, call: Call, tool: Tool | None) -> None:
-        run = self._claim(call, tool)
-        if run is None:
-            return
+    def _attempt(self, call: Call, run: Callable[[Arguments], Result]) -> None:
         started = time.monotonic()
         try:
             result = run(call.args)

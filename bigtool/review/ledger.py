@@ -68,8 +68,8 @@ class Ledger:
             step_id=call.step_id,
             call_id=call.id,
             tool_id=final.tool_id,
-            proposed=json.dumps(call.args),
-            final=json.dumps(final.args),
+            proposed=call.args,
+            final=final.args,
             detail=_detail(call, final, decision),
         )
         if outcome := _OUTCOMES.get(decision.kind):
@@ -148,16 +148,26 @@ class Ledger:
 
     def with_recorded(self, call: Call) -> Call:
         """Attach the latest execution of the same call in the thread, preferring one that has a result."""
-        same = self._calls("thread_id = ? AND fingerprint = ?", call.thread_id, call.fingerprint)
+        same = self._same(call.thread_id, call.fingerprint)
         ran = [other for other in same if other.started_at and (other.result or other.number != call.number)]
         return replace(call, recorded=max(ran, key=lambda other: (bool(other.result), other.number), default=None))
 
     def is_replay(self, branch: Branch, tool: Tool, args: Arguments) -> bool:
-        """Whether other branches have run this call, or are about to, more often than this one has met it."""
-        same = self._calls("thread_id = ? AND fingerprint = ?", branch.thread_id, fingerprint(tool.id, args))
-        elsewhere = [call for call in same if call.branch_id != branch.id]
-        ran = sum(bool(call.started_at) or isinstance(call.decision, Approve) for call in elsewhere)
-        return ran > len(same) - len(elsewhere)
+        """Whether other branches have run this call, or are about to, more often than this one has."""
+        ran = [
+            call.branch_id
+            for call in self._same(branch.thread_id, fingerprint(tool.id, args))
+            if call.started_at or (call.status == "decided" and isinstance(call.decision, Approve))
+        ]
+        here = ran.count(branch.id)
+        return len(ran) - here > here
+
+    def denied_by_a_person(self, branch: Branch, tool: Tool, args: Arguments) -> bool:
+        """In the branch's present turn."""
+        same = self._same(branch.thread_id, fingerprint(tool.id, args))
+        return any(
+            call.turn_id == branch.turn_id and isinstance(call.decision, Deny) and not call.rule for call in same
+        )
 
     def allowed_by_rules(self, branch: Branch) -> int:
         """In the branch's present turn."""
@@ -175,6 +185,9 @@ class Ledger:
     def inbox_count(self, visible_to: str | None) -> int:
         where, params = _inbox_filter(visible_to, "", None)
         return int(self._database.value(f"SELECT COUNT(*) {where}", *params))
+
+    def _same(self, thread_id: str, fingerprint: str) -> list[Call]:
+        return self._calls("thread_id = ? AND fingerprint = ?", thread_id, fingerprint)
 
     def _calls(self, where: str, *params: object) -> list[Call]:
         rows = self._database.rows(f"SELECT * FROM calls WHERE {where} ORDER BY number", *params)

@@ -3,13 +3,15 @@
 import json
 import re
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from bigtool.catalog.tool import Arguments, Tool
-from bigtool.review.conditions import Condition, Truth, all_hold, parse_conditions
+from bigtool.review.conditions import Condition, Truth, all_hold, parse_conditions, require_possible
 from bigtool.settings import Section
+from bigtool.text import to_json
 
 Effect = Literal["deny", "ask", "mock", "allow"]
 
@@ -33,11 +35,13 @@ class Rule(Section):
     @field_validator("expires")
     @classmethod
     def _local_time_unless_said(cls, expires: datetime | None) -> datetime | None:
+        if expires and not 2000 <= expires.year <= 9000:  # a number of seconds would be read as a day in 1970
+            raise ValueError("give a date or a time between the years 2000 and 9000, such as 2030-01-31T18:00:00.")
         return expires and expires.astimezone(UTC)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        parse_conditions(self.when)
+        require_possible(parse_conditions(self.when))
         if "/" not in self.tool and "*" not in self.tool:
             raise ValueError(f'a tool id is "source/name". Write "*/{self.tool}" to match it in any source.')
         if (self.effect == "mock") != (self.result is not None):
@@ -54,6 +58,9 @@ class Rule(Section):
         when = " and ".join(map(str, self.conditions))
         return f"{self.effect} {self.tool}" + (f" when {when}" if when else "")
 
+    def as_json(self) -> str:
+        return to_json(self.model_dump(exclude_defaults=True))
+
     @property
     def conditions(self) -> list[Condition]:
         return parse_conditions(self.when)
@@ -64,8 +71,10 @@ class Rule(Section):
 
     def names(self, tool_id: str) -> bool:
         # A slip in letter case must not let a call through, so only an allow rule minds the case.
-        pattern = ".*".join(map(re.escape, re.split(r"\*+", self.tool.strip())))
-        return re.fullmatch(pattern, tool_id, re.DOTALL | (0 if self.effect == "allow" else re.IGNORECASE)) is not None
+        pattern = re.sub(r"[?[]", r"[\g<0>]", self.tool.strip())  # only * is special
+        return (
+            fnmatchcase(tool_id, pattern) if self.effect == "allow" else fnmatchcase(tool_id.lower(), pattern.lower())
+        )
 
     def matches(self, tool: Tool, args: Arguments) -> Truth:
         return self.names(tool.id) and all_hold(condition.check(args, tool.parameters) for condition in self.conditions)

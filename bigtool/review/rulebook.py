@@ -9,11 +9,11 @@ from hashlib import sha256
 from bigtool.catalog.catalog import Catalog
 from bigtool.catalog.tool import Arguments, Tool
 from bigtool.review.audit import Audit
+from bigtool.review.file_changes import log_file_changes
 from bigtool.review.rule import Effect, Rule
 from bigtool.settings import Settings
 from bigtool.storage.database import Database
 from bigtool.storage.threads import new_id
-from bigtool.text import to_json
 
 WHOLE_TEXT_UP_TO = 50  # a rule for more tools than this remembers them by digest, and can't show what changed
 
@@ -53,6 +53,8 @@ class Rulebook:
 
     def reload(self) -> None:
         self._from_file = file_rules(self._settings)
+        with self._database.transaction():
+            log_file_changes(self._audit, [saved.rule for saved in self._from_file], self._settings.file.sources)
 
     def all(self) -> list[SavedRule]:
         return self._from_file + self._stored("1 = 1")
@@ -92,7 +94,7 @@ class Rulebook:
         unsure = [saved for saved, truth in truths if truth is None and saved.rule.effect != "allow"]
         second_person = any(saved.rule.second_person for saved, _ in truths)
         if "deny" in sure:
-            return Verdict("deny", sure["deny"])
+            return Verdict("deny", sure["deny"], second_person=second_person)
         if "ask" in sure:
             return Verdict("ask", note=f"A rule asks: {sure['ask']}.", second_person=second_person)
         if unsure:
@@ -127,8 +129,7 @@ class Rulebook:
         ]
 
     def _log(self, actor: str, action: str, saved: SavedRule) -> None:
-        detail = to_json(saved.rule.model_dump(exclude_defaults=True))
-        self._audit.add(actor, action, rule=str(saved), thread_id=saved.rule.thread, detail=detail)
+        self._audit.add(actor, action, rule=str(saved), thread_id=saved.rule.thread, detail=saved.rule.as_json())
 
 
 def _text(tool: Tool) -> str:

@@ -1,7 +1,7 @@
 """What a person does to a thread. Each move is checked, put on record, and then a run takes it from there."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,10 +16,10 @@ from bigtool.history.step import on, snapshot
 from bigtool.history.summaries import WIDTH, Label
 from bigtool.history.writer import BranchWriter, messages_in
 from bigtool.loop.conversation import NOT_RUN, refusal, this_turn, unanswered
-from bigtool.review.calls import result_message
+from bigtool.review.calls import Call, result_message
 from bigtool.review.decisions import Approve, Decision, Deny
-from bigtool.review.desk import already_decided
-from bigtool.runs.breakpoints import stands_at_breakpoint
+from bigtool.review.desk import already_decided, require_as_shown
+from bigtool.runs.breakpoints import APPROVED_ELSEWHERE, inherits_approval, stands_at_breakpoint
 from bigtool.runs.ending import AT_BREAKPOINT, STOPPED, end_run
 from bigtool.runs.host import Host
 from bigtool.runs.services import Services
@@ -58,7 +58,7 @@ class Moves:
             self._update(graph, writer, values, Label("input", as_node, one_line(f"You: {request}", WIDTH)))
         return branch.id
 
-    def decide(self, step_id: str, decisions: Mapping[str, Decision]) -> str:
+    def decide(self, step_id: str, decisions: Mapping[str, Decision], shown: Iterable[Call] = ()) -> str:
         services = self._services
         if not isinstance(decisions, Mapping) or not decisions:
             raise InvalidInput("Give at least one decision, by call id: {call.id: Approve()}.")
@@ -71,6 +71,7 @@ class Moves:
                 if earlier := services.ledger.last_with_id(step, str(call_id)):
                     raise already_decided(earlier)
                 raise InvalidInput(f'No call "{call_id}" waits at this step. Take the ids from step.pending.')
+            require_as_shown([call for call in pending if call.id in decisions], shown)
             if branch.status == "running":
                 raise Busy("The run that made this call is still ending. Try again in a moment.")
             services.desk.decide(services.threads.get(self._thread_id), pending, decisions, self._actor)
@@ -158,7 +159,9 @@ class Moves:
             end_run(services, lease, "stopped", STOPPED)
             raise
         if paused:
-            end_run(services, lease, "stopped", AT_BREAKPOINT)
+            end_run(
+                services, lease, "stopped", APPROVED_ELSEWHERE if inherits_approval(graph, writer) else AT_BREAKPOINT
+            )
         else:
             self._host.start(lease)
 

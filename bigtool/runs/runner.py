@@ -82,6 +82,7 @@ class Runner:
         services.catalog.wait_until_loaded()
         self._gate = Gate(
             self.lease,
+            self._thread.agent,
             services.settings.file.limits,
             services.catalog.pinned() if branch.what_if.tools is None else branch.what_if.tools,
             services.catalog,
@@ -119,6 +120,7 @@ class Runner:
         """The interrupts that the graph raised: an empty list at a breakpoint, and None at its end."""
         config = address(self.lease.thread_id)
         config["recursion_limit"] = min((graph.config or {}).get("recursion_limit", MOST_GRAPH_STEPS), MOST_GRAPH_STEPS)
+        config["callbacks"] = [self._writer.meter]
         raised: dict[str, Interrupt[Any]] | None = None
         events: Any = graph.astream(
             command,

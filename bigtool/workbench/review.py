@@ -2,8 +2,7 @@
 
 from typing import Any, Literal
 
-from bigtool.catalog.schemas import argument_problems
-from bigtool.catalog.tool import Arguments, Tool
+from bigtool.catalog.tool import Tool
 from bigtool.errors import ConfigError, InvalidInput, NotFound
 from bigtool.review import advice
 from bigtool.review.advice import RulePreview, Suggestion
@@ -47,13 +46,14 @@ class Rules:
 
     def preview(self, **keys: Any) -> RulePreview:
         rule = _parse(keys)
-        return advice.preview(rule, self._entries(rule.tool), self._services.catalog)
+        self._services.catalog.wait_until_loaded()
+        return advice.preview(rule, self._entries(rule.tool.strip()), self._services.catalog)
 
     def suggestions(self, tool_id: str | None = None) -> list[Suggestion]:
         """Rules for calls that people keep approving. None is ever made unasked."""
-        ruled = [saved.rule for saved in self.all() if not saved.rule.expired]
-        found = advice.suggestions(self._entries(tool_id), self._services.catalog)
-        return [suggestion for suggestion in found if not any(rule.names(suggestion.rule.tool) for rule in ruled)]
+        self._services.catalog.wait_until_loaded()
+        rules = [saved.rule for saved in self.all() if not saved.rule.expired]
+        return advice.suggestions(self._entries(tool_id), self._services.catalog, rules)
 
     def warning(self, saved: SavedRule) -> str | None:
         """Why a rule is not in force, or not for every tool that it names."""
@@ -104,10 +104,6 @@ class Inbox:
         """The call's tool. None if it has left the catalog."""
         self._services.catalog.wait_until_loaded()
         return self._services.desk.tool_of(call)
-
-    def problems(self, tool: Tool, args: Arguments) -> dict[str, str]:
-        """What is wrong with arguments, by parameter."""
-        return argument_problems(tool.parameters, args)
 
 
 class AuditLog:

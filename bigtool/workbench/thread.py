@@ -1,6 +1,6 @@
 """A thread: the conversation, its decisions and its branches."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace as with_changes
 from typing import Any
 
@@ -9,6 +9,7 @@ from bigtool.agents.roster import NO_DRY_RUN
 from bigtool.catalog.tool import Schema
 from bigtool.errors import InvalidInput, ModelError
 from bigtool.history.step import Step
+from bigtool.review.calls import Call
 from bigtool.review.decisions import Decision
 from bigtool.runs.moves import Moves
 from bigtool.storage.steps import StepInfo
@@ -60,9 +61,12 @@ class Thread:
         services.catalog.wait_until_loaded()
         return self._run(moves.send(values, request, chosen.id))
 
-    def decide(self, step_id: str, decisions: Mapping[str, Decision]) -> Run:
-        """Record decisions on any of a step's pending calls, all or none. Tools start when every call has one."""
-        return self._run(self._access.moves(self._access.decidable(self.id)).decide(step_id, decisions))
+    def decide(self, step_id: str, decisions: Mapping[str, Decision], *, shown: Iterable[Call] = ()) -> Run:
+        """Record decisions on any of a step's pending calls, all or none. Tools start when every call has one.
+
+        `shown` holds the calls as the person saw them. One that has since run and become uncertain is then refused.
+        """
+        return self._run(self._access.moves(self._access.decidable(self.id)).decide(step_id, decisions, shown))
 
     def resume(self, step_id: str) -> Run:
         """Retry a failed step, or continue a stopped one."""
@@ -137,8 +141,8 @@ class Thread:
         """Set the dry run and the breakpoints. What is left out stays."""
         services, thread = self._services, self._access.changeable(self.id)
         for node in (*(pause_before or []), *(pause_after or [])):
-            if node not in self.editor.nodes():
-                raise InvalidInput(f'The graph has no node "{node}".{did_you_mean(node, self.editor.nodes())}')
+            if node not in (known := self.editor.pause_points()):
+                raise InvalidInput(f'The graph has no node "{node}".{did_you_mean(node, known)}')
         if dry_run and not services.roster.get(thread.agent).shipped:
             raise InvalidInput(NO_DRY_RUN)
         given = {"dry_run": dry_run, "pause_before": pause_before, "pause_after": pause_after}
