@@ -1,19 +1,22 @@
 """The declared dependencies, their pins, and the wheel."""
 
 import ast
+import json
 import re
 import subprocess
 import sys
 import sysconfig
 import tomllib
 import venv
-from importlib.metadata import packages_distributions
+from importlib.metadata import distributions, packages_distributions
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from tests.support.mcp_server import stdio_entry
+from tests.support.openai_server import KEY, OpenAIServer
 from tests.support.served import serving
 from tests.support.waiting import eventually
 
@@ -60,16 +63,19 @@ def test_every_library_that_the_source_imports_is_declared():
         assert declared & set(map(canonicalize_name, [name, *providers[name]])), f"Declare {name} in pyproject.toml"
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def installed_command(tmp_path_factory):
-    """The wheel in an environment of its own, which borrows our libraries but can't see the checkout."""
+    """The wheel in an environment of its own. Of our libraries it borrows only those in requirements.txt."""
     folder = tmp_path_factory.mktemp("installed")
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder], cwd=ROOT, check=True)
     venv.create(folder / "env", symlinks=True)
     [packages] = folder.glob("env/lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    ours, needed = Path(sysconfig.get_path("purelib")), {line.partition("==")[0] for line in pins("requirements.txt")}
+    records = [each.read_text("RECORD") for each in distributions() if canonicalize_name(each.name) in needed]
+    for name in set(re.findall(r"^[^/,]+", "".join(records), re.M)) - {"..", "__pycache__"}:
+        (packages / name).symlink_to(ours / name)
     install = [folder / "env/bin/python", "-m", "installer", "--no-compile-bytecode", *folder.glob("*.whl")]
-    subprocess.run(install, cwd=folder, check=True)
+    subprocess.run(install, cwd=folder, env={"PYTHONPATH": str(ours)}, check=True)
     return folder / "env/bin/bigtool"
 
 
@@ -93,3 +99,15 @@ def test_the_wheel_serves_the_app_with_its_theme(installed_command, project, mon
     assert not session.config.gather_usage_stats
     assert "chat_input" in elements
     assert "exception" not in elements
+    assert "Traceback" not in app.log.read_text()
+
+
+def test_the_base_install_has_what_sources_and_models_need(installed_command, project):
+    (project.folder / "mcp.json").write_text(json.dumps({"mcpServers": {"kit": stdio_entry()}}))
+    project.configure('[sources.editor]\nmcp = "mcp.json"', builtin_tools=True)
+    with OpenAIServer() as server:
+        project.set_env(OPENAI_BASE_URL=server.url, OPENAI_API_KEY=KEY)
+        result = subprocess.run([installed_command, "check", "--json"], capture_output=True, text=True)
+
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert all(source["count"] for source in json.loads(result.stdout)["sources"])

@@ -3,7 +3,6 @@
 import copy
 import inspect
 import json
-import uuid
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from types import ModuleType
@@ -19,7 +18,7 @@ from pydantic import BaseModel
 from bigtool import background
 from bigtool.catalog.aliases import alias_for
 from bigtool.catalog.importing import import_file_or_module
-from bigtool.catalog.injection import injected_values, is_config, is_injected
+from bigtool.catalog.injection import call_id, injected_values, is_config, is_injected
 from bigtool.catalog.repair import repaired
 from bigtool.catalog.signatures import PlainSchema, Signature
 from bigtool.catalog.sources.base import Loaded, Source
@@ -125,7 +124,7 @@ def _call_tool(tool: BaseTool, args: Arguments) -> Any:
     request = {name: value for name, value in args.items() if name not in injected} | injected_values(injected)
     # A whole call is answered with a message, which has a status but has lost the value's structure.
     if injected or tool.handle_tool_error or tool.handle_validation_error or request.get("type") == "tool_call":
-        request = {"type": "tool_call", "id": f"call_{uuid.uuid4().hex}", "name": tool.name, "args": request}
+        request = {"type": "tool_call", "id": call_id(), "name": tool.name, "args": request}
     if isinstance(tool, StructuredTool | SingleInputTool):
         return tool.invoke(request) if tool.func else tool.ainvoke(request)
     try:
