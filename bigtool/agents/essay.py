@@ -19,9 +19,9 @@ SEARCH_TOOL = Tool(
     "web/web_search",
     "web",
     "web_search",
-    "Search the web.",
+    "Search the web. The built-in tools are turned off, so give the findings as a mock.",
     {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]},
-    cannot_run="The built-in web search is turned off. Give the findings as a mock.",
+    cannot_run="The built-in web search is turned off.",
 )
 
 PLAN = "Outline a short essay on the user's topic: its argument, and a line on each section."

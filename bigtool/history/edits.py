@@ -36,9 +36,15 @@ class Preview:
 
 
 def preview_edit(
-    graph: Graph, draft: Draft, values: Mapping[str, Any], as_node: str | None, *, replace: bool, written_by: str | None
+    graph: Graph,
+    draft: Draft,
+    values: Mapping[str, Any],
+    as_node: str | None,
+    *,
+    replace: bool,
+    written_by: list[str] | None,
 ) -> Preview:
-    """`written_by` is the node that made the step; None leaves the choice to the tool agent's last message."""
+    """`written_by` has the nodes that made the step; None leaves the choice to the tool agent's last message."""
     before = snapshot(graph, draft)
     if not isinstance(values, Mapping):
         raise InvalidInput('An edit maps state keys to values, such as {"messages": [...]}.')
@@ -50,11 +56,11 @@ def preview_edit(
             update[key] = _replacing(graph, key, messages)
         else:
             update[key] = checked_value(graph, key, value, replace)
-    node = as_node or written_by or _author_of(messages)
+    node = as_node or (_one_of(graph, written_by) if written_by else _author_of(messages))
     if node not in graph.nodes:
         raise InvalidInput(f'The graph has no node "{node}".{did_you_mean(str(node), graph.nodes)}')
-    # A node that routes by returning a Command leaves no edge to follow, so the step's own way on is kept.
-    keeps_way = as_node is None and _has_no_edges(graph, node)
+    # One node's edges don't lead where a Command or a parallel node did, so there the step's own way on is kept.
+    keeps_way = as_node is None and (_has_no_edges(graph, node) or len(written_by or []) > 1)
     written = Command(update=update, goto=_way_on(draft, before.next)) if keeps_way else update
     try:
         background.submit("runs", on(graph, draft).aupdate_state(address(draft.thread_id), written, node)).result()
@@ -129,6 +135,14 @@ def _as_edited(message: BaseMessage) -> BaseMessage:
         unmarked = message.model_copy(update={"response_metadata": {"bigtool": kept}})
         return marked(unmarked, edited=True, decision="mock")
     return marked(message, edited=True)
+
+
+def _one_of(graph: Graph, nodes: list[str]) -> str:
+    """Of parallel nodes, one that doesn't route: it would choose a second way on."""
+    plain = [node for node in nodes if len(nodes) == 1 or not graph.builder.branches.get(node)]
+    if not plain:
+        raise InvalidInput(f"Several nodes wrote this step: {', '.join(nodes)}. Choose one as as_node.")
+    return plain[0]
 
 
 def _author_of(messages: list[BaseMessage]) -> str:

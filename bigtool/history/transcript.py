@@ -8,7 +8,9 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from bigtool.history.writer import messages_in
 from bigtool.loop.conversation import calls_of
 from bigtool.review.marks import marks
-from bigtool.text import call_text, to_json
+from bigtool.text import as_text, call_text, to_json
+
+LONGEST_LINE = 200  # of JSON
 
 _DECISIONS = {"approve": "Approved", "deny": "Denied", "mock": "Mocked", "reuse": "Recorded result reused"}
 
@@ -43,10 +45,15 @@ def decision_text(result: BaseMessage) -> str | None:
 def value_lines(values: dict[str, Any]) -> list[Line]:
     """Everything in the state but its messages."""
     return [
-        Line(key, value if isinstance(value, str) else to_json(value, indent=2))
+        Line(key, _value_text(value))
         for key, value in values.items()
         if key != "messages" or (value and not messages_in(values))
     ]
+
+
+def _value_text(value: Any) -> str:
+    text = as_text(value)
+    return text if isinstance(value, str) or len(text) <= LONGEST_LINE else to_json(value, indent=2)
 
 
 def _result_lines(result: ToolMessage) -> list[Line]:

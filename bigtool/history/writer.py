@@ -12,6 +12,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata, CheckpointTuple
 
 from bigtool import secrets
+from bigtool.history.meter import TokenMeter
 from bigtool.history.summaries import Label, describe
 from bigtool.storage.checkpoints import BranchReader, address
 from bigtool.storage.database import Database
@@ -57,6 +58,7 @@ class BranchWriter(BranchReader):
         super().__init__(database, lease.thread_id, head_id)
         self.label: Label | None = None  # names the next step, where a person makes it rather than a node
         self.spare = _left_by_last_run(lease.branch_id)
+        self.meter = TokenMeter()
         self._lease = lease
         self._setup = setup
         self._before: dict[str, _Before] = {}
@@ -109,8 +111,8 @@ class BranchWriter(BranchReader):
         nodes = [node for node in dict.fromkeys(ran + before.sent_to) if is_state(node)]
         added = [] if self.label else messages_in(checkpoint["channel_values"])[before.message_count :]
         label = self.label or describe(nodes, added, [channel for channel in changed if is_state(channel)])
-        replies = [message for message in added if isinstance(message, AIMessage)]
-        setup = self.lists.save([self._setup]) if replies and self._setup else None
+        replied = any(isinstance(message, AIMessage) for message in added)
+        setup = self.lists.save([self._setup]) if replied and self._setup else None
         now = time.time()
         with self.database.transaction():
             if not self.database.update("branches", self._lease.where, head_id=checkpoint["id"]):
@@ -126,7 +128,7 @@ class BranchWriter(BranchReader):
                 node=label.node,
                 summary=label.summary,
                 messages=digest,
-                tokens=sum(reply.usage_metadata["total_tokens"] for reply in replies if reply.usage_metadata),
+                tokens=self.meter.take(),
                 seconds=now - self._since,
                 setup=setup,
                 created_at=now,

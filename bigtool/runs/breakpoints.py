@@ -1,30 +1,51 @@
 """Static breakpoints: the graph's own, and those that a person set on the thread."""
 
+from langgraph.graph.state import CompiledStateGraph
+
 from bigtool.agents.agent import Graph
 from bigtool.history.step import read_state
+from bigtool.history.writer import messages_in
+from bigtool.loop.conversation import unanswered
+from bigtool.review.audit import Audit
+from bigtool.review.ledger import Ledger
 from bigtool.storage.checkpoints import BranchReader
 from bigtool.storage.internals import subgraph_path
-from bigtool.storage.steps import StepInfo
+from bigtool.storage.steps import StepInfo, Steps
 from bigtool.storage.threads import Options
 
+APPROVED_ELSEWHERE = (
+    "The calls here were approved on another branch, and your graph won't ask again. Continue to run them once more."
+)
 
-def with_breakpoints(graph: Graph, options: Options) -> Graph:
+
+def pause_points(graph: Graph) -> list[str]:
+    inner = [f"{node}:{point}" for node, subgraph in _subgraphs(graph).items() for point in pause_points(subgraph)]
+    return [*graph.builder.nodes, *inner]
+
+
+def with_breakpoints(graph: Graph, options: Options, prefix: str = "") -> Graph:
     wanted = {
         "interrupt_before_nodes": (graph.interrupt_before_nodes, options.pause_before),
         "interrupt_after_nodes": (graph.interrupt_after_nodes, options.pause_after),
     }
-    nodes = list(graph.builder.nodes)
-    return graph.copy(
-        {
-            side: [node for node in nodes if own == "*" or node in (*own, *chosen)]
-            for side, (own, chosen) in wanted.items()
-        }
-    )
+    pauses = {
+        side: [node for node in graph.builder.nodes if own == "*" or node in own or prefix + node in chosen]
+        for side, (own, chosen) in wanted.items()
+    }
+    nodes = dict(graph.nodes)
+    for node, subgraph in _subgraphs(graph).items():
+        inner = with_breakpoints(subgraph, options, f"{prefix}{node}:")
+        nodes[node] = nodes[node].copy({"bound": inner})
+        nodes[node].subgraphs = [inner]
+    return graph.copy({**pauses, "nodes": nodes})
 
 
 def stands_at_breakpoint(graph: Graph, options: Options, reader: BranchReader, replayed: StepInfo | None) -> bool:
     """LangGraph takes any start at a breakpoint for leave to pass it. A new branch or message has no such leave."""
-    graphs = {"": with_breakpoints(graph, options), **dict(graph.get_subgraphs(recurse=True))}
+    if inherits_approval(graph, reader):
+        return True
+    graph = with_breakpoints(graph, options)
+    graphs = {"": graph, **dict(graph.get_subgraphs(recurse=True))}
     before = {path: getattr(found, "interrupt_before_nodes", ()) for path, found in graphs.items()}
     after = {path: getattr(found, "interrupt_after_nodes", ()) for path, found in graphs.items()}
     if not any([*before.values(), *after.values()]):
@@ -39,3 +60,23 @@ def stands_at_breakpoint(graph: Graph, options: Options, reader: BranchReader, r
         return False
     pauses = after.get("|".join(subgraph_path(replayed.namespace)), ())
     return any(pauses == "*" or node in pauses for node in (replayed.node or "").split(", "))
+
+
+def inherits_approval(graph: Graph, reader: BranchReader) -> bool:
+    """The batched middleware asks in one node and acts in another, so a branch can begin between the two."""
+    steps, ledger = Steps(reader.database), Ledger(reader.database, Audit(reader.database))
+    step = steps.get(reader.thread_id, str(reader.head_id))
+    while step.parent_id and step.kind not in ("model", "input"):
+        parent = steps.get(reader.thread_id, step.parent_id)
+        approved = any(call.card.form == "batched" and call.started_at for call in ledger.at_step(parent.id))
+        if approved and parent.branch_id == step.branch_id:
+            state = read_state(graph, reader)
+            levels = [state["values"], *(inside.values for inside in state["inside"])]
+            return any(unanswered(messages_in(values)) for values in levels)
+        step = parent
+    return False
+
+
+def _subgraphs(graph: Graph) -> dict[str, Graph]:
+    """Those that are nodes. One that a node's function calls can't be swapped for a copy."""
+    return {name: node.bound for name, node in graph.nodes.items() if isinstance(node.bound, CompiledStateGraph)}

@@ -2,10 +2,10 @@
 
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._constants import CONFIG_KEY_RESUMING, ERROR, INTERRUPT, TASKS
-from langgraph.checkpoint.serde.jsonplus import EXT_CONSTRUCTOR_SINGLE_ARG
+from langgraph.checkpoint.serde.jsonplus import EXT_CONSTRUCTOR_SINGLE_ARG, EXT_PYDANTIC_V2
 from langgraph.checkpoint.serde.jsonplus import _create_msgpack_ext_hook as create_ext_hook
 
-__all__ = ["ERROR", "EXT_CONSTRUCTOR_SINGLE_ARG", "INTERRUPT", "TASKS", "create_ext_hook"]
+__all__ = ["ERROR", "EXT_CONSTRUCTOR_SINGLE_ARG", "EXT_PYDANTIC_V2", "INTERRUPT", "TASKS", "create_ext_hook"]
 
 
 def is_state(channel: str) -> bool:

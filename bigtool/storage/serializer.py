@@ -13,7 +13,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Send
 from pydantic import BaseModel
 
-from bigtool.storage.internals import EXT_CONSTRUCTOR_SINGLE_ARG, create_ext_hook
+from bigtool.storage.internals import EXT_CONSTRUCTOR_SINGLE_ARG, EXT_PYDANTIC_V2, create_ext_hook
 
 COMPRESSED = "+zlib"
 COMPRESS_FROM = 256
@@ -112,8 +112,11 @@ def _with_boxed_integers(value: Any) -> Any:
         return {key: _with_boxed_integers(item) for key, item in value.items()}
     if type(value) in (list, tuple, set, frozenset):
         return type(value)(map(_with_boxed_integers, value))
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return type(value)(*map(_with_boxed_integers, value))
     if isinstance(value, BaseModel):
-        return value.model_copy(update=_with_boxed_integers(dict(value)))
+        record = (type(value).__module__, type(value).__name__, value.model_dump(), "model_validate_json")
+        return ormsgpack.Ext(EXT_PYDANTIC_V2, _SERIALIZER.encode(record)[1])  # as LangGraph writes a model
     if isinstance(value, Send):
         return Send(value.node, _with_boxed_integers(value.arg))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

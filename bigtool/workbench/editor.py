@@ -17,6 +17,7 @@ from bigtool.loop.conversation import unanswered
 from bigtool.review.decisions import Mock
 from bigtool.review.desk import check_plain_data
 from bigtool.review.marks import marks
+from bigtool.runs.breakpoints import pause_points
 from bigtool.storage.checkpoints import Draft
 from bigtool.text import as_text
 from bigtool.workbench.access import Access
@@ -40,9 +41,7 @@ class Editor:
         draft = Draft(services.database, thread.id, self._history.info(step_id).id)
         outer = self._history.info(str(draft.nearest("")))
         is_ours = thread.agent == roster.DEFAULT
-        written_by = None if is_ours else (outer.node or START).split(", ")[0]
-        if as_node is None and ", " in (outer.node or ""):
-            raise InvalidInput(f"Several nodes wrote this step: {outer.node}. Choose one as as_node.")
+        written_by = None if is_ours else (outer.node or START).split(", ")
         before = draft.values("")
         graph = services.roster.shape(thread.agent)
         preview = preview_edit(graph, draft, values, as_node, replace=replace, written_by=written_by)
@@ -71,7 +70,7 @@ class Editor:
         if text is not None and text != edited.text:
             if not text.strip() and edited.type == "human":
                 raise InvalidInput("The message is empty. Write something, or delete it.")
-            edited.content = text
+            edited.content = text.encode(errors="replace").decode()
         calls = {call["id"]: call for call in edited.tool_calls} if isinstance(edited, AIMessage) else {}
         for call_id, arguments in (args or {}).items():
             if call_id not in calls:
@@ -136,6 +135,10 @@ class Editor:
     def nodes(self) -> list[str]:
         return list(self._services.roster.shape(self._access.readable(self._thread_id).agent).builder.nodes)
 
+    def pause_points(self) -> list[str]:
+        """The nodes that take a breakpoint. One in a subgraph is written "outer:inner"."""
+        return pause_points(self._services.roster.shape(self._access.readable(self._thread_id).agent))
+
 
 def _index_of(message_id: str, messages: list[BaseMessage]) -> int:
     for index, message in enumerate(messages):
@@ -147,6 +150,6 @@ def _index_of(message_id: str, messages: list[BaseMessage]) -> int:
 def _summary(before: Step, preview: Preview, keys: list[str]) -> str:
     changed = [message for message in messages_in(preview.values) if marks(message).get("edited")]
     if new := [message for message in changed if message not in before.messages]:
-        return f"Edited. {message_summary(new[-1])}"
+        return ("" if isinstance(new[-1], ToolMessage) else "Edited. ") + message_summary(new[-1])
     really = [key for key in keys if preview.values.get(key) != before.values.get(key)]
     return f"Edited {', '.join(really) or 'nothing'}"

@@ -149,7 +149,8 @@ class History:
             )
         if format == "essay" and (thread.agent != essay.AGENT.name or not head.values.get("draft")):
             raise InvalidInput("This branch has no essay yet. Let the essay writer make a draft first.")
-        self._services.catalog.wait_until_loaded()
+        if format == "pytest":
+            self._services.catalog.wait_until_loaded()
         return export(thread, self.branch(branch), head, format, self._services.catalog)
 
     def drawing(self) -> Drawing | None:
@@ -173,8 +174,9 @@ class History:
         return replace(step, status=branch.status, cause=branch.cause, pending=pending)
 
     def _graph(self) -> Graph | None:
+        agent = self._access.readable(self._thread_id).agent
         try:
-            return self._services.roster.shape(self._services.threads.get(self._thread_id).agent)
+            return self._services.roster.shape(agent)
         except BigtoolError:
             return None
 

@@ -1,10 +1,10 @@
 """What a person sends or edits, checked against the thread's graph and the catalog."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_type_hints
 
 from langchain_core.messages import BaseMessage
-from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
 
 from bigtool.agents.agent import Agent, Graph
 from bigtool.catalog.catalog import Catalog
@@ -25,10 +25,28 @@ def input_form(agent: Agent, graph: Graph) -> Schema | None:
     keys = graph.builder.schemas[graph.builder.input_schema]
     if agent.shipped or "messages" in keys:
         return None
+    declared = graph.builder.input_schema
     try:
-        return dict(graph.get_input_jsonschema())
+        return TypeAdapter(_as_model(declared) if issubclass(declared, dict) else declared).json_schema()
     except (PydanticUserError, NameError):  # types that have no schema
         return {"type": "object", "properties": {key: {} for key in keys}}
+
+
+def _as_model(typed_dict: type[Any]) -> type[BaseModel]:
+    """No key is required, since nodes fill most of them in. Nor does pydantic read typing.TypedDict before 3.12."""
+    fields: dict[str, Any] = {
+        f"field_{number}": (hint if _has_schema(hint) else Any, Field(default_factory=dict, alias=key))
+        for number, (key, hint) in enumerate(get_type_hints(typed_dict).items())
+    }
+    return create_model(typed_dict.__name__, **fields)
+
+
+def _has_schema(hint: Any) -> bool:
+    try:
+        TypeAdapter(hint).json_schema()
+    except PydanticUserError:
+        return False
+    return True
 
 
 def graph_input(agent: Agent, graph: Graph, given: str | Mapping[str, Any]) -> tuple[dict[str, Any], str]:
@@ -38,7 +56,8 @@ def graph_input(agent: Agent, graph: Graph, given: str | Mapping[str, Any]) -> t
             raise InvalidInput(f"A message needs between 1 and {LONGEST_MESSAGE:,} characters.")
         if form := input_form(agent, graph):
             raise InvalidInput(f"This graph takes no messages. Send a dict with: {', '.join(form['properties'])}.")
-        return agent.start(given), given
+        text = given.encode(errors="replace").decode()  # no model takes half a surrogate pair
+        return agent.start(text), text
     if not isinstance(given, Mapping):
         raise InvalidInput("Send a message as text, or the graph's input as a dict.")
     keys = graph.builder.schemas[graph.builder.input_schema]

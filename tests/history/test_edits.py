@@ -173,3 +173,12 @@ def test_two_paused_branches_each_continue(project, thread):
     assert thread.step(edited.id).status == "waiting"
     assert texts(decide_all(thread, edited))[2:] == ["sunny in Louisiana", "It is sunny in Louisiana"]
     assert len(project.executions()) == 2
+
+
+def test_half_a_surrogate_pair_breaks_neither_the_thread_nor_its_exports(thread):
+    _, done = turn(thread, "weather in a\ud83db")
+    assert done.status == "done"
+    edited = thread.editor.message(done.id, done.messages[3].id, text="c\ud83dd").wait()
+    assert texts(edited)[3][::2] == "cd"
+    for format in ("pytest", "markdown", "json"):
+        assert thread.history.export(format).encode()
