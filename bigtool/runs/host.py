@@ -15,6 +15,7 @@ from bigtool.errors import NotFound
 from bigtool.runs.ending import DIED, NODE_MAY_REPEAT, STOPPED, end_run
 from bigtool.runs.runner import Runner
 from bigtool.runs.services import Services
+from bigtool.runs.watch import Watch
 from bigtool.storage.leases import RENEW_SECONDS, Lease, lease_of
 from bigtool.storage.threads import Branch
 from bigtool.text import error_text
@@ -48,6 +49,7 @@ class Host:
         self._services = services
         self._enqueue = enqueue
         self._hosted: dict[Lease, _Hosted] = {}
+        self._watch = Watch(services.leases)
         self._closed = threading.Event()
         self._has_runs = threading.Event()
         # Two threads, so that a sweep which waits for a lock can't let our own leases run out.
@@ -69,11 +71,11 @@ class Host:
         return hosted.ended
 
     def wait_a_moment(self, branch_id: str, seconds: float) -> None:
-        """Returns early when a run of this process ends on the branch."""
+        """Returns early when the branch's run ends."""
         if ends := [hosted.ended for lease, hosted in dict(self._hosted).items() if lease.branch_id == branch_id]:
             wait(ends, seconds)
         else:
-            time.sleep(seconds)
+            self._watch.wait(branch_id, seconds)
 
     def stop(self, branch: Branch) -> None:
         services, lease = self._services, lease_of(branch)

@@ -119,7 +119,7 @@ def _despite_outage() -> Iterator[None]:
     try:
         yield
     except (ConnectorException, DatabaseAway) as error:
-        log.warning("The queue did not answer, so trying again: %s", secrets.hide(error_text(error.__cause__ or error)))
+        log.warning("A request to the queue failed: %s", secrets.hide(error_text(error.__cause__ or error)))
 
 
 async def _autocommit(connection: AsyncConnection[Any]) -> None:

@@ -19,7 +19,6 @@ from bigtool.storage.serializer import decompress
 from bigtool.storage.sqlite import FILE_NAME, SqliteDatabase
 
 PAGE_ROWS = 500
-DISPOSABLE = ("vectors", "reloads")  # what merely starting bigtool may have written
 WRITE_COLUMNS = "thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type, value AS blob"
 
 
@@ -38,7 +37,7 @@ def copy_to_postgres(settings: Settings) -> int:
             raise Busy("A run is under way on the SQLite database. Stop the app, then copy.")
         try:
             with target.transaction():
-                _require_unused(target)
+                _clear_if_unused(target)
                 _copy_tables(source, target)
                 _copy_checkpoints(source, target)
                 _copy_store(source, target)
@@ -48,12 +47,14 @@ def copy_to_postgres(settings: Settings) -> int:
         return int(source.value("SELECT COUNT(*) FROM threads"))
 
 
-def _require_unused(target: Database) -> None:
+def _clear_if_unused(target: Database) -> None:
+    """Merely opening a database stores vectors and logs the settings file. The next start does both again."""
     target.execute(f"LOCK TABLE {', '.join(TABLES)} IN EXCLUSIVE MODE")
+    target.execute("TRUNCATE vectors, reloads")
+    if not target.row("SELECT 1 FROM audit WHERE actor <> 'bigtool.toml' LIMIT 1"):
+        target.execute("TRUNCATE audit")
     for table in TABLES:
-        if table in DISPOSABLE:
-            target.execute(f"DELETE FROM {table}")
-        elif target.row(f"SELECT 1 FROM {table} LIMIT 1"):
+        if target.row(f"SELECT 1 FROM {table} LIMIT 1"):
             raise ConfigError(f"That Postgres database already holds {table}. Copy to a new, empty database.")
 
 

@@ -75,6 +75,9 @@ class Leases:
         ended = {"run_id": None, "heartbeat_at": None, "live_text": None, "stopping": 0}
         return bool(self._database.update("branches", lease.where, status=status, cause=cause, **ended))
 
+    def running_branches(self) -> set[str]:
+        return {row["id"] for row in self._database.rows("SELECT id FROM branches WHERE status = 'running'")}
+
     def expired(self) -> list[Branch]:
         sql = f"SELECT * FROM branches WHERE status = 'running' AND heartbeat_at < {self._database.now} - ?"
         return [as_branch(row) for row in self._database.rows(sql, DEAD_AFTER_SECONDS)]

@@ -23,19 +23,20 @@ LOCAL = Person("local", "admin")  # whoever can open the database needs no sign-
 
 
 def person_named(email: str, team: TeamSettings) -> Person:
-    name = email.strip().lower()
+    name = _folded(email)
     user, _, domain = name.rpartition("@")
     lists: dict[Role, list[str]] = {"admin": team.admins, "approver": team.approvers, "member": team.members}
     for role, listed in lists.items():
-        if (
-            user
-            and domain
-            and {name, domain, f"@{domain}", f"*@{domain}"} & {entry.strip().lower() for entry in listed}
-        ):
+        if user and domain and {name, domain, f"@{domain}", f"*@{domain}"} & set(map(_folded, listed)):
             return Person(name, role)
     raise Forbidden(
         f"{name or 'This account'} is not on this team. Ask an admin to list it under [team] in bigtool.toml."
     )
+
+
+def _folded(address: str) -> str:
+    """Only A to Z: str.lower() would turn the Kelvin sign into "k", and a stranger's address into a member's."""
+    return "".join(letter.lower() if letter.isascii() else letter for letter in address.strip())
 
 
 @dataclass(frozen=True)

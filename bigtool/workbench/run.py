@@ -1,11 +1,16 @@
 """The handle on a run."""
 
+import math
 import time
+from contextlib import suppress
 
 from bigtool.errors import Busy
 from bigtool.history.step import Step
+from bigtool.storage.database import DatabaseAway
 from bigtool.workbench.access import Access
 from bigtool.workbench.history import History
+
+LOOK_SECONDS = 5
 
 
 class Run:
@@ -17,18 +22,14 @@ class Run:
 
     def wait(self, timeout: float | None = None) -> Step:
         """The run's last step, once it has ended in any way. Raises Busy if that takes longer than `timeout`."""
-        began = time.monotonic()
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
         while self._last is None:
-            waited = time.monotonic() - began
-            try:
+            with suppress(DatabaseAway):
                 branch = self._access.services.threads.branch(self.branch_id)
                 if branch.status != "running":
                     self._last = self._history.head(branch)
                     break
-            except Exception as error:
-                if not self._access.services.database.is_outage(error):
-                    raise
-            if timeout is not None and waited >= timeout:
+            if (left := deadline - time.monotonic()) <= 0:
                 raise Busy(f"The run is still going after {timeout:g} seconds. Wait again, or stop it.")
-            self._access.host.wait_a_moment(self.branch_id, min(0.01 + waited / 10, 0.25))
+            self._access.host.wait_a_moment(self.branch_id, min(left, LOOK_SECONDS))
         return self._last

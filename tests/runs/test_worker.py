@@ -135,7 +135,7 @@ def test_a_restart_of_postgres_loses_nothing_and_needs_no_new_worker(staffed, po
 
     postgres.stop()
     (staffed.project.folder / "postgres-is-down").touch()
-    eventually(lambda: "The queue did not answer" in staffed.workers.log(staffed.worker))
+    eventually(lambda: "A request to the queue failed" in staffed.workers.log(staffed.worker))
     postgres.start()
 
     assert lingering.wait(60).messages[-1].text == "Answer: released"
