@@ -13,7 +13,7 @@ with shell.page(wide=True) as bench:
     else:
         selected = here.thread.history.info(st.query_params.get("step") or here.branch.head_id)
         title_bar.show(here)
-        left, right = st.columns([2, 3], gap="medium")
+        left, right = st.columns([4, 5], gap="medium")
         with left:
             tree.show(here, selected)
         with right:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import streamlit as st
 
@@ -35,7 +35,9 @@ def _show_run(here: Place, step: Step) -> None:
             markup.show(markup.tag("div", "live", prose.render(text) if text else markup.muted(f"{next_nodes}…")))
 
     live()
-    if here.thread.can_change and st.button("Stop", icon=":material/stop_circle:", key="stop"):
+    with st.bottom, st.container(horizontal_alignment="center"):  # where the growing text doesn't move it
+        stop = here.thread.can_change and st.button("Stop", icon=":material/stop_circle:", key="stop")
+    if stop:
         with notices.attempt():
             here.thread.stop()
 
@@ -52,9 +54,10 @@ def _show_halt(here: Place, step: Step) -> None:
     buttons, errors = st.container(horizontal=True, vertical_alignment="center"), st.container()
     with buttons:
         label, icon = ("Retry", "refresh") if failed else ("Continue", "play_arrow")
-        resume = st.button(label, type="primary", icon=f":material/{icon}:", key=f"resume-{step.id}")
         may_reload = failed and here.is_own_graph and here.bench.person.role == "admin"
-        reload = may_reload and st.button("Reload the code and retry", icon=":material/code:")
+        reload = may_reload and st.button("Reload the code and retry", type="primary", icon=":material/code:")
+        kind: Literal["primary", "secondary"] = "secondary" if may_reload else "primary"
+        resume = st.button(label, type=kind, icon=f":material/{icon}:", key=f"resume-{step.id}")
         if failed and not here.is_own_graph:
             st.page_link("pages/settings.py", label="Model settings", icon=":material/settings:")
     if resume or reload:
@@ -84,9 +87,9 @@ def several_at_once(
     """Buttons for several cards. Returns the decisions of the one that was clicked."""
 
     def label(verb: str, count: int) -> str:
-        return f"{verb} all {total}" if count == total else f"{verb} {count} of {total}"
+        return f"{verb} all {total}" if count == total > 1 else f"{verb} {count} of {total}"
 
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", key=f"several-{key}"):
         approve = st.button(
             label("Approve", len(offered)), key=f"{key}-approve", icon=":material/done_all:", disabled=not offered
         )

@@ -22,7 +22,7 @@ STATUSES: dict[str, Literal["waiting", "uncertain"] | None] = {
 
 
 def show(bench: Workbench) -> None:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.container(horizontal=True):
         search = st.text_input("Filter", placeholder="By tool or request", icon=":material/search:", live=True)
         status = STATUSES[st.segmented_control("Status", list(STATUSES), default="All", required=True) or "All"]
     limit = st.session_state.get("inbox_limit", PAGE)

@@ -6,6 +6,7 @@ from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
 from markupsafe import Markup
 
 from bigtool.history.transcript import decision_text
+from bigtool.loop.conversation import calls_of
 from bigtool.review.marks import Search, marks
 from bigtool.text import call_text, one_line, to_json
 from bigtool.ui import markup, prose
@@ -24,17 +25,19 @@ def words(message: BaseMessage) -> Markup:
     """Only a model writes Markdown."""
     is_models = message.type == "ai" and not marks(message).get("draft")
     body = prose.render(message.text) if is_models else markup.text(message.text)
-    return body + (markup.badge("Edited") if marks(message).get("edited") else "")
+    return body + (markup.badge("Edited") if marks(message).get("edited") and not calls_of(message) else "")
 
 
-def call_with_result(call: ToolCall, result: ToolMessage | None) -> Markup:
+def call_with_result(reply: BaseMessage, call: ToolCall, result: ToolMessage | None) -> Markup:
     """One line that opens to the arguments, the decision and the whole result."""
     ran = (marks(result).get("ran") if result else None) or call
     title = markup.tag("code", "grow", one_line(call_text(ran["name"], ran["args"]), 140))
     inside = [markup.muted("Arguments"), markup.code(to_json(ran["args"], indent=2))]
     if result is None:
         return markup.tag("div", "call", markup.folded(markup.row(markup.icon("build"), title), *inside))
-    summary = markup.row(markup.icon("build"), title, *_badges(result)) + markup.tag("div", "gist", _gist(result))
+    summary = markup.row(markup.icon("build"), title, *_badges(reply, result)) + markup.tag(
+        "div", "gist", _gist(result)
+    )
     if rule := marks(result).get("rule"):
         summary += markup.tag("div", "gist", f"Rule: {rule}")
     inside += [markup.muted("Result"), _result(result), markup.muted(decision_text(result))]
@@ -52,10 +55,10 @@ def search_table(search: Search) -> Markup:
     )
 
 
-def _badges(result: ToolMessage) -> list[Markup]:
+def _badges(reply: BaseMessage, result: ToolMessage) -> list[Markup]:
     decision = marks(result).get("decision")
     badges = [markup.badge(*_DECISION_BADGES[decision])] if decision in _DECISION_BADGES else []
-    if "ran" in marks(result) or marks(result).get("edited"):
+    if "ran" in marks(result) or marks(reply).get("edited") or (marks(result).get("edited") and decision != "mock"):
         badges.insert(0, markup.badge("Edited"))
     if result.status == "error" and decision != "deny":
         badges.append(markup.badge("Failed" if decision else "Refused", "bad"))
@@ -74,7 +77,7 @@ def _result(result: ToolMessage) -> Markup:
             markup.tag("div", "hit", markup.link(hit["title"], hit["url"]), markup.muted(hit["url"]), hit["content"])
             for hit in hits
         )
-    if structured is None:
+    if structured is None or result.status == "error":
         return markup.code(result.text)
     data = markup.code(to_json(structured, indent=2))
     return data if loose_value(result.text) == structured else markup.code(result.text) + data

@@ -39,7 +39,7 @@ def show(
     effects: Sequence[Effect] = ("allow", "deny", "mock"),
 ) -> dict[str, Any] | None:
     """The rule's keys, or None while it is incomplete."""
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.container(horizontal=True):
         effect = st.segmented_control(
             "Always", effects, default=effects[0], required=True, format_func=str.title, key=f"{key}-effect"
         )

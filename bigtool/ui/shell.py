@@ -14,7 +14,7 @@ from streamlit.navigation.page import StreamlitPage
 from bigtool import BigtoolError, Workbench, secrets
 from bigtool.settings import Settings
 from bigtool.text import error_text
-from bigtool.ui import notices, refresh, sign_in
+from bigtool.ui import notices, refresh, scripts, sign_in
 
 log = logging.getLogger(__name__)
 
@@ -47,14 +47,15 @@ def page(*, wide: bool = False) -> Iterator[Workbench]:
     if bench is None:
         navigate()
         st.stop()
+    scripts.mount(HERE / "clicks.js", {})
     refresh.begin()
     refresh.watch(bench.inbox.count)
-    notices.show_toasts()
     with st.container(key="page-wide" if wide else "page"), _errors_in_words("page"):
         if refresh.watch(lambda: bench.workers() == 0):
             notices.warning("No worker is up, so runs wait. Start one with: bigtool worker")
         yield bench
     refresh.poll()
+    notices.show_toasts()
 
 
 def _navigation(waiting: int) -> StreamlitPage:

@@ -69,14 +69,17 @@ class _Card:
         value, schema = self.call.args["value"], self.call.card.answer_schema or {}
         markup.show(markup.text(value) if isinstance(value, str) else markup.code(to_json(value, indent=2)))
         locked = not self.thread.can_decide
+        button: dict[str, Any] = {"type": "primary", "icon": ":material/send:", "disabled": locked}
         answer: Any
         if schema.get("properties"):
             answer = form.show(self.key, schema, {}, locked=locked).args
+            sent = st.button("Answer", key=f"{self.key}-answer", **button)
         else:
-            hint = 'Text, or JSON such as true, 3 or {"key": "value"}'
-            typed = st.text_input("Your answer", key=self.key, placeholder=hint, disabled=locked)
-            answer = typed if schema.get("type") == "string" else loose_value(typed)
-        if st.button("Answer", key=f"{self.key}-answer", type="primary", icon=":material/send:", disabled=locked):
+            with st.form(f"{self.key}-answer", border=False):
+                typed = st.text_input("Your answer", placeholder="Text, or JSON such as true or 3", disabled=locked)
+                answer = typed if schema.get("type") == "string" else loose_value(typed)
+                sent = st.form_submit_button("Answer", **button)
+        if sent:
             with notices.attempt():
                 self._decide(Answer(answer))
 

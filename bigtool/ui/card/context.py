@@ -1,12 +1,14 @@
 """What a person should know before deciding a call."""
 
+import unicodedata
+
 import streamlit as st
 from markupsafe import Markup
 
 from bigtool import BigtoolError
 from bigtool.catalog.tool import Tool
 from bigtool.review.calls import Call
-from bigtool.text import one_line
+from bigtool.text import one_line, to_json
 from bigtool.ui import markup, notices
 from bigtool.ui.card.form import Filled
 
@@ -48,7 +50,10 @@ def show_notes(call: Call, tool: Tool | None) -> None:
 
 
 def show_effect(tool: Tool | None, filled: Filled) -> None:
-    """What the call would change, where its tool can tell."""
+    """What the form can't show: hidden characters, and what the call would change, where its tool can tell."""
+    if unseen := sorted({char for char in to_json(filled.args) if unicodedata.category(char) == "Cf"}):
+        codes = ", ".join(f"U+{ord(char):04X}" for char in unseen[:8])
+        notices.warning(f"The arguments hold characters that don't show, or that reorder text: {codes}.")
     if tool and tool.preview and not filled.problems:
         try:
             st.code(markup.shortened(tool.preview(filled.args)), language="diff", wrap_lines=True)

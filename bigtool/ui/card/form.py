@@ -89,7 +89,8 @@ def _show_fields(key: str, fields: list[Field], problems: dict[str, str], locked
 def _show_field(key: str, field: Field, problems: dict[str, str], locked: bool) -> None:
     label = markup.literal(field.name)
     about = markup.literal(one_line(field.description, 400)) or None
-    hint = field.kind if field.default is None else f"default: {one_line(loose_text(field.default), 40)}"
+    kind = "a list, such as a, b" if field.types == ["array"] else field.kind
+    hint = kind if field.default is None else f"default: {one_line(loose_text(field.default), 40)}"
     hint = "null" if field.value is None else hint if field.required else f"optional · {hint}"
     shared: dict[str, Any] = {"key": key, "help": about, "disabled": locked, "placeholder": hint}
     is_long = "\n" in field.text or "\r" in field.text or len(field.text) > LONGEST_LINE or "object" in field.types
@@ -101,7 +102,9 @@ def _show_field(key: str, field: Field, problems: dict[str, str], locked: bool) 
         elif is_long:
             _text_area(label, field.text, **shared)
         else:
-            st.text_input(label, field.text, persist_state="session", **shared)
+            # Its "is required" goes while the person types, not under their click on Approve.
+            is_lacking = field.required and field.value is MISSING
+            st.text_input(label, field.text, persist_state="session", live=is_lacking, **shared)
         _show_problems(problems)
 
 

@@ -8,6 +8,7 @@ from bigtool import BigtoolError, InvalidInput, Workbench
 from bigtool.ui import markup, notices
 
 KINDS = {"MCP": "mcp", "OpenAPI": "openapi", "Python": "python", "Definitions": "definitions"}
+WAYS = ["Paste", "Path or URL", "Upload"]
 ABOUT = {
     "mcp": "Your servers as JSON, from Claude Desktop, Claude Code, VS Code, Cursor, Windsurf or Cline.",
     "openapi": "An OpenAPI 3 or Swagger 2 description, in JSON or YAML. Each operation becomes a tool.",
@@ -25,10 +26,11 @@ PASTE_HINTS = {"mcp": '{"mcpServers": {"git": {"command": "uvx", "args": ["mcp-s
 
 def show(bench: Workbench) -> None:
     key = f"adding-{st.session_state.get('sources_added', 0)}"
-    kind = KINDS[st.segmented_control("Kind", list(KINDS), default="MCP", required=True, key=f"{key}-kind") or "MCP"]
+    with st.container(horizontal=True, gap="medium"):
+        kind = KINDS[st.segmented_control("Kind", list(KINDS), default="MCP", required=True, key=f"{key}-kind")]
+        way = st.segmented_control("From", WAYS, default=WAYS[0], required=True, key=f"{key}-way")
     markup.caption(ABOUT[kind])
     name = st.text_input("Name", key=f"{key}-name", placeholder="A short name. Its tools' ids begin with it.").strip()
-    way = st.pills("From", ["Paste", "Path or URL", "Upload"], default="Paste", required=True, key=f"{key}-way")
     location, data = _ask_for_source(key, kind, way)
     headers, keys = "", dict[str, Any]({kind: location})
     if kind == "openapi":
@@ -52,7 +54,7 @@ def show(bench: Workbench) -> None:
 
 def _ask_for_source(key: str, kind: str, way: str | None) -> tuple[str, bytes | None]:
     if way == "Paste":
-        return "pasted", st.text_area("Text", key=f"{key}-text", height=200, placeholder=PASTE_HINTS.get(kind)).encode()
+        return "pasted", st.text_area("Text", key=f"{key}-text", height=130, placeholder=PASTE_HINTS.get(kind)).encode()
     if way == "Upload":
         upload = st.file_uploader("File", key=f"{key}-file")
         return (upload.name, upload.getvalue()) if upload else ("uploaded", b"")

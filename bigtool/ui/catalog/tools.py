@@ -31,7 +31,8 @@ def show(bench: Workbench, sources: list[SourceStatus]) -> None:
         hits = bench.search(query, PAGE, source=source)
         tools, scores = [hit.tool for hit in hits], {hit.tool.id: hit.score for hit in hits}
     else:
-        tools, scores = bench.catalog.browse(source), {}
+        built_in = {each.name for each in sources if each.kind == "builtin"}
+        tools, scores = sorted(bench.catalog.browse(source), key=lambda tool: tool.source in built_in), {}
         tools = [tool for tool in tools if tool.id in flags] if chosen == FLAGGED else tools
     if not tools:
         markup.empty_state("search_off", "No tools here", "Try other words, or add a source.")

@@ -1,6 +1,7 @@
 """An open thread: its messages, its state, what waits, and the box to write in."""
 
 from contextlib import suppress
+from pathlib import Path
 
 import streamlit as st
 
@@ -8,7 +9,7 @@ from bigtool import BigtoolError
 from bigtool.agents import essay, planner, roster
 from bigtool.history.step import Step
 from bigtool.history.writer import messages_in
-from bigtool.ui import head, markup, notices, place, state
+from bigtool.ui import head, markup, notices, place, scripts, state
 from bigtool.ui.chat import composer, essay_view, plan_view, transcript
 from bigtool.ui.place import Place
 
@@ -21,18 +22,36 @@ def show(here: Place) -> None:
         _show_state(here, step)
     with st.container(key="head"):
         head.show(here, step)
-    schema = None
+    if thread.can_change:
+        _show_composer(here, step)
+    else:
+        markup.caption("You can read this thread. Only its owner can write in it.")
+    if step.messages or step.pending:
+        occasion = f"{here.branch.id} {here.branch.turn_id} {step.status} {step.id if step.pending else ''}"
+        scripts.mount(
+            Path(__file__).with_name("scroll.js"), {"occasion": occasion, "running": step.status == "running"}
+        )
+
+
+def _show_composer(here: Place, step: Step) -> None:
+    thread, schema = here.thread, None
     with suppress(BigtoolError):  # sending then says why the graph doesn't load
         schema = here.bench.input_form(thread.info.agent)
-    if not thread.can_change:
-        markup.caption("You can read this thread. Only its owner can write in it.")
-    elif (schema is None or step.status == "done") and (message := composer.show(thread.id, schema, _hint(step))):
-        with notices.attempt():
-            if step.status == "running":
-                thread.stop()
-            place.follow(thread, thread.send(message, branch=here.branch.id))
-        if isinstance(message, str):
-            markup.show(markup.muted("Not sent:"), markup.code(message))
+    if schema is None:
+        message = composer.show(thread.id, None, _hint(step))
+    else:
+        if step.status == "done":
+            markup.caption("The run has ended. The Timeline has each step.")
+        with st.expander("Send another input", type="compact", key=f"input-{here.branch.turn_id}"):
+            message = composer.show(thread.id, schema)
+    if message is None:
+        return
+    with notices.attempt():
+        if step.status == "running":
+            thread.stop()
+        place.follow(thread, thread.send(message, branch=here.branch.id))
+    if isinstance(message, str):
+        markup.show(markup.muted("Not sent:"), markup.code(message))
 
 
 def _hint(step: Step) -> str:

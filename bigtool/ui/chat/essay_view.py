@@ -1,6 +1,7 @@
 """The essay writer's state: the plan, the sources, the draft and the critique, each editable before going on."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import streamlit as st
@@ -64,6 +65,6 @@ def _show_editor(here: Place, step: Step, title: str, key: str) -> None:
 def _show_changes(here: Place, step: Step) -> None:
     revisions = [change for change in here.thread.history.revisions(step.id, "draft") if change.left]
     for number, change in reversed(list(enumerate(revisions, 1))):
-        markup.show(state.side_by_side(f"Version {number}", f"Version {number + 1}", [change]))
+        markup.show(state.side_by_side(f"Version {number}", f"Version {number + 1}", [replace(change, label="Draft")]))
     if not revisions:
         markup.caption("What changes between drafts shows here, once there are two.")

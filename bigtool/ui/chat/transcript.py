@@ -42,7 +42,9 @@ def show_plainly(some: Sequence[BaseMessage], step: Step) -> None:
     for index, message in enumerate(some):
         if message.text and not isinstance(message, ToolMessage):
             parts.append(messages.words(message))
-        parts += [messages.call_with_result(call, result) for call, result in _calls_to_show(some, index, step)]
+        parts += [
+            messages.call_with_result(message, call, result) for call, result in _calls_to_show(some, index, step)
+        ]
     markup.show(markup.tag("div", "nested", *parts))
 
 
@@ -62,7 +64,8 @@ class _Message:
             self._show_editor()
             return
         calls = [
-            messages.call_with_result(*pair) for pair in _calls_to_show(self._step.messages, self._index, self._step)
+            messages.call_with_result(message, *pair)
+            for pair in _calls_to_show(self._step.messages, self._index, self._step)
         ]
         if is_worded or calls:
             markup.show(messages.words(message) if is_worded else Markup(), *calls)

@@ -33,10 +33,12 @@ def show(here: Place, step: Step) -> None:
         editors["Selected tools"] = _edit_tools
     editors["Raw state"] = _edit_state
     names = list(editors)
-    chosen = st.pills("Edit", names, default=names[0], required=True, label_visibility="collapsed", key=f"{names}")
+    chosen = names[0]
+    if len(names) > 1:
+        chosen = st.pills("Edit", names, default=chosen, required=True, label_visibility="collapsed", key=f"{names}")
     if not step.next or step.pending:  # otherwise they already stand above
         going_back.show_warnings(here, step.id)
-    editors[chosen or names[0]](here, step)
+    editors[chosen](here, step)
 
 
 def _labels(step: Step) -> dict[str, str]:

@@ -9,7 +9,7 @@ from bigtool import secrets
 from bigtool.history.tree import Tree
 from bigtool.storage.steps import StepInfo
 from bigtool.storage.threads import Branch
-from bigtool.ui import place
+from bigtool.ui import place, scripts
 from bigtool.ui.place import Place
 from bigtool.ui.timeline.layout import Row, rows_of
 
@@ -59,7 +59,9 @@ def show(here: Place, selected: StepInfo) -> None:
 
     if first:
         st.button(f"Earlier steps ({first:,})", type="tertiary", on_click=select, args=(rows[first - 1].step.id,))
-    _component()(data=data, key="tree", on_step_change=lambda: select(st.session_state.tree.get("step")))
+    scripts.mount(
+        Path(__file__).with_name("tree.js"), data, on_step_change=lambda: select(st.session_state.tree.get("step"))
+    )
     if last < len(rows):
         st.button(f"Later steps ({len(rows) - last:,})", type="tertiary", on_click=select, args=(rows[last].step.id,))
     st.toggle("Show bookkeeping steps", key="bookkeeping", persist_state="session")
@@ -77,8 +79,3 @@ def _row_data(row: Row, head_of: Branch | None, colours: dict[str, int]) -> dict
         "inside": " › ".join(part.partition(":")[0] for part in step.namespace.split("|") if part),
         "tag": head_of.name + status if head_of else "",
     }
-
-
-def _component() -> Any:
-    script = (Path(__file__).parent / "tree.js").read_text(encoding="utf-8")
-    return st.components.v2.component("branch_tree", html='<div class="tree"></div>', js=script, isolate_styles=False)
