@@ -38,7 +38,7 @@ def show(bench: Workbench) -> None:
 
 
 def _choose_filters(bench: Workbench) -> dict[str, Any]:
-    titles = {thread.id: thread.title for thread in bench.threads(limit=200)}
+    titles = {thread.id: f"{thread.title} ({thread.id[:6]})" for thread in bench.threads(limit=200)}
     with st.container(horizontal=True):
         tool = st.text_input("Tool", placeholder="Any part of its id", live=True).strip()
         actor = st.text_input("Who", placeholder="An email address, local or rule", live=True).strip().lower()

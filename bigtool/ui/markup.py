@@ -18,12 +18,14 @@ LONGEST_SHOWN = 20_000
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # Streamlit makes icons of ":name:" and symbols of "->" or "--" after it has undone the escapes.
 _REWRITTEN = re.compile(r"(?<=:)(?=[a-z_+/-]|\d+:)|(?<=[-<>~])(?=[->=])")
-_WORD_JOINER = "\u2060"
+_INDENT = re.compile(r"^[ \t]+", re.MULTILINE)  # which would begin a block of code
+_WORD_JOINER, _NO_BREAK_SPACE = "\u2060", "\u00a0"
 
 
 def literal(text: str) -> str:
     """For labels and alerts, which Streamlit reads as Markdown."""
-    return _PUNCTUATION.sub(r"\\\g<0>", _REWRITTEN.sub(_WORD_JOINER, _encodable(text))).replace("\n", "  \n")
+    unindented = _INDENT.sub(lambda blanks: _NO_BREAK_SPACE * len(blanks[0]), _encodable(text))
+    return _PUNCTUATION.sub(r"\\\g<0>", _REWRITTEN.sub(_WORD_JOINER, unindented)).replace("\n", "  \n")
 
 
 def show(*parts: Markup) -> None:

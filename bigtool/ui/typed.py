@@ -1,7 +1,8 @@
 """Values as people type them into a box."""
 
 import json
-from typing import Any, NoReturn
+import math
+from typing import Any
 
 from bigtool import InvalidInput
 from bigtool.text import to_json
@@ -9,7 +10,7 @@ from bigtool.text import to_json
 
 def parse_json(text: str) -> Any:
     try:
-        return json.loads(text.lstrip("\ufeff"), parse_constant=_refuse_constant)
+        return json.loads(text.lstrip("\ufeff"), parse_float=_finite, parse_constant=_finite)
     except json.JSONDecodeError as error:
         raise InvalidInput(f"That is not valid JSON: {error.msg}, line {error.lineno}, column {error.colno}.") from None
     except (ValueError, RecursionError):
@@ -37,5 +38,7 @@ def loose_text(value: Any) -> str:
     return str(value) if is_plain else to_json(value)
 
 
-def _refuse_constant(name: str) -> NoReturn:
-    raise InvalidInput(f"JSON has no {name}. Use a number.")
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise InvalidInput(f"JSON has no {text[:30]}. Use a number, and one that is not too large.")
+    return number

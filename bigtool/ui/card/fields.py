@@ -19,6 +19,7 @@ class Field:
     required: bool
     description: str
     types: list[str]
+    item_types: list[str]
     options: list[Any]
     default: Any
     value: Any = MISSING
@@ -28,6 +29,10 @@ class Field:
         """Typed without quotes. Everything else is typed as JSON."""
         holds_text = self.value is MISSING or self.value is None or isinstance(self.value, str)
         return set(self.types) - {"null"} == {"string"} and holds_text and not self.options
+
+    @property
+    def is_list(self) -> bool:
+        return set(self.types) - {"null"} == {"array"}
 
     @property
     def text(self) -> str:
@@ -53,10 +58,13 @@ class Field:
             return self.value
         if self.is_text:
             return typed
+        if typed in self.choices:
+            return loose_value(typed)
         if not typed.strip():
             return MISSING
-        if self.types == ["array"] and not typed.lstrip().startswith("["):
-            return [loose_value(item.strip()) for item in typed.split(",")]
+        if self.is_list and typed.strip() != "null" and not typed.lstrip().startswith("["):
+            items = [item.strip() for item in typed.split(",")]
+            return items if self.item_types == ["string"] else [loose_value(item) for item in items]
         return parse_json(typed) if typed.lstrip().startswith(("[", "{")) else loose_value(typed.strip())
 
     def _text_of(self, value: Any) -> str:
@@ -87,7 +95,10 @@ def _field(name: str, part: Any, root: Schema, value: Any) -> Field:
     listed = [_options(variant) for variant in variants]
     options = [option for each in listed for option in each] if all(listed) and types != ["null"] else []
     description = str(part.get("description") or "")
-    return Field(name, name in root.get("required", []), description, types, options, part.get("default"), value)
+    item_types = [kind for variant in variants for kind in types_of(_followed(variant.get("items"), root))]
+    return Field(
+        name, name in root.get("required", []), description, types, item_types, options, part.get("default"), value
+    )
 
 
 def _options(variant: Schema) -> list[Any]:

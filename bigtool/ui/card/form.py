@@ -89,7 +89,7 @@ def _show_fields(key: str, fields: list[Field], problems: dict[str, str], locked
 def _show_field(key: str, field: Field, problems: dict[str, str], locked: bool) -> None:
     label = markup.literal(field.name)
     about = markup.literal(one_line(field.description, 400)) or None
-    kind = "a list, such as a, b" if field.types == ["array"] else field.kind
+    kind = "a list, such as a, b" if field.is_list else field.kind
     hint = kind if field.default is None else f"default: {one_line(loose_text(field.default), 40)}"
     hint = "null" if field.value is None else hint if field.required else f"optional · {hint}"
     shared: dict[str, Any] = {"key": key, "help": about, "disabled": locked, "placeholder": hint}
