@@ -1,0 +1,86 @@
+"""docs/api.md is a promise to programs, so what it names must exist as it is written there."""
+
+import inspect
+import re
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+import bigtool
+from bigtool.catalog.tool import Hit, Result, Tool
+from bigtool.history.compare import Difference
+from bigtool.history.step import Step
+from bigtool.review.calls import Call
+from bigtool.storage.steps import StepInfo
+from bigtool.storage.threads import Branch, ThreadInfo
+from bigtool.workbench import Run, Thread
+from bigtool.workbench.editor import Editor
+from bigtool.workbench.history import History
+from bigtool.workbench.review import AuditLog, Inbox, Rules
+from bigtool.workbench.setup import CatalogView, ModelView
+
+ROOT = Path(__file__).parents[1]
+PAGE = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+SECTIONS = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", PAGE, re.DOTALL | re.MULTILINE))
+OWNERS = {
+    "Workbench": bigtool.Workbench,
+    "Thread": Thread,
+    "Run": Run,
+    "Decisions": bigtool,
+    "thread.history": History,
+    "thread.editor": Editor,
+    "bench.catalog": CatalogView,
+    "bench.model": ModelView,
+    "bench.rules": Rules,
+    "bench.inbox": Inbox,
+    "bench.audit": AuditLog,
+}
+RECORDS = {"Row": StepInfo, "Thread": ThreadInfo} | {
+    record.__name__: record for record in (Step, Call, Result, Branch, Tool, Hit, Difference)
+}
+
+
+def as_written(member):
+    if isinstance(member, property):
+        return ""
+    parameters = inspect.signature(member).parameters.values()
+    return str(inspect.Signature([each.replace(annotation=each.empty) for each in parameters if each.name != "self"]))
+
+
+@pytest.mark.parametrize("section", OWNERS)
+def test_members_have_the_documented_signatures(section):
+    documented = dict(re.findall(r"^\| `(\w+)(.*?)` \|", SECTIONS[section], re.MULTILINE))
+    assert documented
+    assert {name: as_written(getattr(OWNERS[section], name)) for name in documented} == documented
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_records_have_the_documented_attributes(name):
+    row = re.search(rf"^\| {name} \|.*", SECTIONS["Records"], re.MULTILINE).group()
+    record = RECORDS[name]
+    assert set(re.findall(r"`(\w+)`", row)) <= {*dir(record), *(field.name for field in fields(record))}
+
+
+def test_everything_exported_is_documented():
+    assert [name for name in bigtool.__all__ if f"`{name}" not in PAGE] == []
+
+
+def test_the_readme_example_runs(project):
+    project.configure(builtin_tools=True)
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)
+    exec(example, {})
+    (thread,) = project.open().threads()
+    assert "7" in project.open().thread(thread.id).latest().messages[-1].text
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda path: path.name
+)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
