@@ -11,6 +11,7 @@ from bigtool.cli.terminal import as_json_option, note, say, say_json, say_table
 from bigtool.errors import BigtoolError
 
 if TYPE_CHECKING:
+    from bigtool.catalog.catalog import SourceStatus
     from bigtool.workbench import Workbench
 
 PROGRESS_SECONDS = 5
@@ -27,11 +28,12 @@ def check(as_json: bool) -> None:
     with open_workbench() as bench:
         bench.tools()
         sources, model = bench.catalog.sources(), _model_report(bench)
-    ok = model["status"] != "failed" and all(source.status == "ready" for source in sources)
+    ok = model["status"] != "failed" and all(map(_is_healthy, sources))
     if as_json:
-        say_json({"ok": ok, "sources": [asdict(source) for source in sources], "model": model})
+        reports = [asdict(source) | {"ok": _is_healthy(source)} for source in sources]
+        say_json({"ok": ok, "sources": reports, "model": model})
     else:
-        rows = [(source.name, source.kind, source.status, str(source.count)) for source in sources]
+        rows = [(each.name, each.kind, "ready" if _is_healthy(each) else "failed", str(each.count)) for each in sources]
         say_table([("SOURCE", "KIND", "STATUS", "TOOLS"), *rows])
         for source in sources:
             if source.error:
@@ -99,8 +101,16 @@ def _wait_for_index(bench: "Workbench") -> None:
     for source in bench.catalog.sources():
         if source.error:
             note(f"{source.name} is left out: {source.error}")
+        elif not _is_healthy(source):
+            note(f"Some of {source.name} is left out. For the cause, run: bigtool check")
     if problem := bench.catalog.progress().problem:
         note(f"Searching by keywords only. {problem}")
+
+
+def _is_healthy(source: "SourceStatus") -> bool:
+    """One function or operation that was set aside is no failure. An MCP server that doesn't start is."""
+    lacks_much = bool(source.problems) and (source.kind == "mcp" or not source.count)
+    return source.status == "ready" and not lacks_much
 
 
 def _model_report(bench: "Workbench") -> dict[str, Any]:

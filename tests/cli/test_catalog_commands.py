@@ -26,6 +26,13 @@ def test_check_fails_on_a_broken_source_and_still_reports_the_others(bigtool, pr
     assert "gone.py" in bigtool("check", exit_code=1).stdout
 
 
+def test_check_fails_when_an_mcp_server_does_not_start(bigtool, project):
+    (project.folder / "mcp.json").write_text('{"mcpServers": {"kit": {"command": "no-such-program"}}}')
+    project.configure('[sources.editor]\nmcp = "mcp.json"')
+
+    assert 'editor, kit: Found no program "no-such-program"' in bigtool("check", exit_code=1).stdout
+
+
 @pytest.mark.parametrize(("key", "status", "exit_code"), [(KEY, "ready", 0), ("sk-the-wrong-key", "failed", 1)])
 def test_check_tries_the_model(bigtool, project, key, status, exit_code):
     with OpenAIServer() as server:
