@@ -21,7 +21,10 @@ async def ask_text(parts: Parts, instruction: str, material: str) -> str:
 
 
 async def ask_for(parts: Parts, shape: type[Shape], instruction: str, material: str) -> Shape:
-    model = parts.required_model().with_structured_output(shape)
+    chat = parts.required_model()
+    if hasattr(chat, "root_async_client"):  # ChatOpenAI, which warns of its own types when it streams a structure
+        chat = chat.model_copy(update={"disable_streaming": True})
+    model = chat.with_structured_output(shape)
     try:
         return shape.model_validate(await model.ainvoke([SystemMessage(instruction), HumanMessage(material)]))
     except (ValidationError, OutputParserException):

@@ -12,16 +12,16 @@ from langgraph.graph import START, add_messages
 from langgraph.types import Command, Overwrite, Send
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
-from bigtool import background
+from bigtool import background, secrets
 from bigtool.agents.agent import Graph
-from bigtool.errors import InvalidInput
+from bigtool.errors import BigtoolError, InvalidInput
 from bigtool.history.step import on, snapshot
 from bigtool.history.writer import messages_in
 from bigtool.loop.conversation import repaired, unanswered
 from bigtool.review.marks import marked, marks
-from bigtool.storage.checkpoints import Draft, address
-from bigtool.storage.internals import TASKS, is_state
-from bigtool.text import did_you_mean, error_text, one_line
+from bigtool.storage.checkpoints import BranchReader, Draft, address
+from bigtool.storage.internals import TASKS, is_state, with_runtime
+from bigtool.text import did_you_mean, error_text, located_error, one_line
 
 
 @dataclass(frozen=True)
@@ -63,18 +63,37 @@ def preview_edit(
     keeps_way = as_node is None and (_has_no_edges(graph, node) or len(written_by or []) > 1)
     written = Command(update=update, goto=_way_on(draft, before.next)) if keeps_way else update
     try:
-        background.submit("runs", on(graph, draft).aupdate_state(address(draft.thread_id), written, node)).result()
+        _update(graph, draft, written, node)
         after = on(graph, draft).get_state(address(draft.thread_id))
         if issubclass(graph.builder.state_schema, BaseModel):
             graph.builder.state_schema(**after.values)  # as the next node would
     except Exception as error:
-        raise InvalidInput(f"The graph can't take this edit: {one_line(error_text(error), 300)}") from None
+        raise _refusal("edit", error) from None
     if (waiting := unanswered(messages)) and after.next in ((), ("agent",)) and (written_by is None or not after.next):
         raise InvalidInput(
             f"Written as {node}, this edit would leave the call to {waiting[0]['name']} unanswered. "
             "Give it a result, delete it, or let the node be chosen for you."
         )
     return Preview(after.values, node, after.next, repairs, written)
+
+
+def write_update(graph: Graph, writer: BranchReader, values: Any, node: str | None) -> None:
+    """The graph's own reducers and edges take part, and may raise anything."""
+    try:
+        _update(graph, writer, values, node)
+    except BigtoolError:
+        raise
+    except Exception as error:
+        raise _refusal("input", error) from None
+
+
+def _update(graph: Graph, saver: BranchReader, values: Any, node: str | None) -> None:
+    config = with_runtime(address(saver.thread_id), graph.store or saver.database.store)
+    background.submit("runs", on(graph, saver).aupdate_state(config, values, node)).result()
+
+
+def _refusal(what: str, error: Exception) -> InvalidInput:
+    return InvalidInput(f"The graph can't take this {what}: {one_line(secrets.hide(located_error(error)), 300)}")
 
 
 def state_keys(graph: Graph) -> list[str]:

@@ -1,14 +1,18 @@
 """A step in plain words."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
+from bigtool import secrets
 from bigtool.review.marks import marks
 from bigtool.storage.steps import Kind
 from bigtool.text import call_text, one_line
 
 WIDTH = 110
+MOST_VALUES_SHOWN = 3
 
 _RESULT_VERBS = {"mock": "was mocked:", "reuse": "reused", "deny": "was denied:"}
 
@@ -20,7 +24,7 @@ class Label:
     summary: str
 
 
-def describe(nodes: list[str], added: list[BaseMessage], changed: list[str]) -> Label:
+def describe(nodes: list[str], added: list[BaseMessage], changed: Mapping[str, Any]) -> Label:
     node = ", ".join(nodes) or None
     if node is None:
         return Label("bookkeeping", None, "Started")
@@ -29,7 +33,7 @@ def describe(nodes: list[str], added: list[BaseMessage], changed: list[str]) -> 
         shown = [message for message in added if message.type == added[-1].type]
         return Label(kind, node, one_line("; ".join(map(message_summary, shown)), WIDTH))
     if changed:
-        return Label("node", node, one_line(f"{node} changed {', '.join(sorted(changed))}", WIDTH))
+        return Label("node", node, one_line(f"{node}: {_values_summary(changed)}", WIDTH))
     return Label("bookkeeping", node, one_line(f"{node} changed nothing", WIDTH))
 
 
@@ -47,6 +51,19 @@ def message_summary(message: BaseMessage) -> str:
         verb = _RESULT_VERBS.get(marks(message).get("decision", ""))
         return f"{message.name or 'The tool'} {verb or ('failed:' if message.status == 'error' else 'returned')} {text}"
     return f"Answer: {text}"
+
+
+def _values_summary(values: Mapping[str, Any]) -> str:
+    """The values where there is room for them, else their keys."""
+    if len(values) > MOST_VALUES_SHOWN:
+        return f"wrote {', '.join(sorted(values))}"
+    return "; ".join(f"{key} = {one_line(_value_summary(values[key]), WIDTH // len(values))}" for key in sorted(values))
+
+
+def _value_summary(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value_summary, value[:10]))}{', …' if len(value) > 10 else ''}]"
+    return secrets.hide(str(value)) if isinstance(value, str | int | float | None) else "…"
 
 
 def _kind(message: BaseMessage) -> Kind:

@@ -16,7 +16,7 @@ from bigtool.history.meter import TokenMeter
 from bigtool.history.summaries import Label, describe
 from bigtool.storage.checkpoints import BranchReader, address
 from bigtool.storage.database import Database
-from bigtool.storage.internals import ERROR, TASKS, is_state, take_new_input
+from bigtool.storage.internals import CONTROL_WRITES, ERROR, TASKS, is_state, take_new_input
 from bigtool.storage.leases import Lease, LeaseLost
 from bigtool.text import error_text
 
@@ -101,6 +101,8 @@ class BranchWriter(BranchReader):
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
+        if any(channel == ERROR for channel, _ in writes):  # LangGraph would take half a task's output for the whole
+            writes = [(channel, value) for channel, value in writes if channel in CONTROL_WRITES]
         safe = [(channel, secrets.hide(error_text(value)) if channel == ERROR else value) for channel, value in writes]
         self.database.checkpoints.put_writes(config, safe, task_id, task_path)
 
@@ -110,7 +112,9 @@ class BranchWriter(BranchReader):
         ran = [node for node, seen in checkpoint["versions_seen"].items() if seen != before.versions_seen.get(node, {})]
         nodes = [node for node in dict.fromkeys(ran + before.sent_to) if is_state(node)]
         added = [] if self.label else messages_in(checkpoint["channel_values"])[before.message_count :]
-        label = self.label or describe(nodes, added, [channel for channel in changed if is_state(channel)])
+        values = checkpoint["channel_values"]
+        written = {key: values[key] for key in changed if key in values and is_state(key)}
+        label = self.label or describe(nodes, added, written)
         replied = any(isinstance(message, AIMessage) for message in added)
         setup = self.lists.save([self._setup]) if replied and self._setup else None
         now = time.time()

@@ -4,6 +4,7 @@ import pytest
 from langchain_core.messages import AIMessage
 
 from bigtool import Approve, Deny, InvalidInput, Mock, ModelError
+from tests.support.openai_server import OpenAIServer
 from tests.support.scripted import Scripted, call, calls
 from tests.support.tavily import KEY, Tavily
 from tests.support.travel import decide_all
@@ -116,6 +117,16 @@ def test_its_steps_count_their_tokens(project):
     assert {row.node: row.tokens for row in thread.timeline() if row.tokens} == dict.fromkeys(
         ["plan", "write_queries", "generate"], 10
     )
+
+
+@pytest.mark.filterwarnings("error:Pydantic serializer warnings")
+def test_over_http_the_queries_are_structured_output(project):
+    with OpenAIServer("Outline", '{"queries": ["owls"]}', key=None) as server:
+        project.set_env(OPENAI_BASE_URL=server.url)
+        thread = project.open().new_thread("essay")
+        assert [pending.args for pending in thread.send("Owls").wait().pending] == [{"query": "owls"}]
+    assert server.requests[1]["response_format"]["type"] == "json_schema"
+    assert {"plan: plan = Outline", "write_queries: queries = [owls]"} <= {row.summary for row in thread.timeline()}
 
 
 @pytest.mark.parametrize("agent", ["essay", "planner"])

@@ -7,7 +7,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage
 from langgraph.channels.delta import DeltaChannel
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import Command, Send
+from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel, Field
 
 from bigtool import ConfigError, InvalidInput
@@ -177,3 +177,37 @@ def test_the_graph_keeps_its_own_config_and_gets_a_store(project):
     graph = chain(remember=remember).compile().with_config(callbacks=[Tracer()], configurable={"user": "ann"})
     assert thread_on(project.open(), graph).send({"topic": "owls"}).wait().values["notes"] == ["ann", "owls"]
     assert {"notes": ["ann", "owls"]} in seen
+
+
+def test_input_that_a_reducer_or_the_first_edge_rejects_is_refused(project):
+    builder = StateGraph(Notes).add_node("one", noting("a"))
+    builder.add_conditional_edges(START, lambda state: {"owls": "one"}[state["topic"]])
+    thread = thread_on(project.open(), builder)
+    with pytest.raises(InvalidInput, match=r"test_own_graph_state\.py, line \d+: KeyError: 'bats'"):
+        thread.send({"topic": "bats"})
+    with pytest.raises(InvalidInput, match="concatenate"):
+        thread.send({"topic": "owls", "notes": 5})
+    assert (thread.timeline(), thread.latest().status) == ([], "done")
+    assert thread.send({"topic": "owls"}).wait().values["notes"] == ["a"]
+
+
+def test_the_first_edge_has_the_store_too(project):
+    builder = StateGraph(Notes).add_node("one", noting("a"))
+    builder.add_conditional_edges(START, lambda state, runtime: runtime.store.get(("routes",), "first") or "one")
+    assert thread_on(project.open(), builder).send({}).wait().values["notes"] == ["a"]
+
+
+def test_a_deferred_node_still_runs_after_an_edit_or_a_fork(project):
+    builder = StateGraph(Notes).add_node("one", noting("a")).add_node("last", noting("z"), defer=True)
+    thread = thread_on(project.open(), builder.add_edge(START, "one").add_edge("one", "last"))
+    thread.send({}).wait()
+    assert thread.fork(step_of(thread, "one").id).wait().values["notes"] == ["a", "z"]
+    assert thread.edit(step_of(thread, "one").id, {"notes": ["x"]}).wait().values["notes"] == ["a", "x", "z"]
+
+
+def test_a_new_input_drops_the_tasks_that_were_waiting(project):
+    builder = StateGraph(Notes).add_node("ask", lambda state: {"notes": [interrupt(state["topic"])]})
+    builder.add_conditional_edges(START, lambda state: [Send("ask", state)])
+    thread = thread_on(project.open(), builder)
+    thread.send({"topic": "owls"}).wait()
+    assert [pending.args["value"] for pending in thread.send({"topic": "bats"}).wait().pending] == ["bats"]
