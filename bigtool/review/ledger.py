@@ -183,8 +183,13 @@ class Ledger:
         return [self.with_recorded(as_call(row)) for row in rows]
 
     def inbox_count(self, visible_to: str | None) -> int:
-        where, params = _inbox_filter(visible_to, "", None)
-        return int(self._database.value(f"SELECT COUNT(*) {where}", *params))
+        if visible_to:
+            where, params = _inbox_filter(visible_to, "", None)
+            return int(self._database.value(f"SELECT COUNT(*) {where}", *params))
+        # Few branches run at once, so this is far quicker than looking up the branch of each pending call.
+        running = "SELECT id FROM branches WHERE status = 'running'"
+        count = f"SELECT COUNT(*) FROM calls WHERE {_PENDING}"
+        return int(self._database.value(f"SELECT ({count}) - ({count} AND {_OPEN} AND branch_id IN ({running}))"))
 
     def _same(self, thread_id: str, fingerprint: str) -> list[Call]:
         return self._calls("thread_id = ? AND fingerprint = ?", thread_id, fingerprint)
@@ -207,8 +212,8 @@ def _inbox_filter(visible_to: str | None, search: str, status: str | None) -> tu
         sql += f" AND calls.thread_id IN (SELECT id FROM threads WHERE {VISIBLE_TO})"
         params += [visible_to] * 2
     if search:
-        sql += " AND LOWER(tool_id || ' ' || calls.request || ' ' || args) LIKE ? ESCAPE '!'"
-        params.append(like(f"*{search.lower()}*"))
+        sql += " AND (LOWER(tool_id || ' ' || calls.request) LIKE ? ESCAPE '!' OR LOWER(args) LIKE ? ESCAPE '!')"
+        params += [like(f"*{text.lower()}*") for text in (search, json.dumps(search)[1:-1])]  # args are escaped JSON
     if status:
         sql += " AND calls.status = ?"
         params.append(status)

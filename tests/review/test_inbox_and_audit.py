@@ -11,7 +11,7 @@ from tests.support.scripted import Scripted, call, calls
 
 
 def test_the_inbox_holds_the_calls_of_all_threads_and_branches_oldest_first(any_project):
-    bench = any_project.open(Scripted(calls(call("refund", order="A")), calls(call("weather", city="Oslo"))))
+    bench = any_project.open(Scripted(calls(call("refund", order="A")), calls(call("weather", city="Bodø"))))
     first, second = bench.new_thread(), bench.new_thread()
     paused = first.send("refund 100% of it").wait()
     second.send("weather").wait()
@@ -19,7 +19,7 @@ def test_the_inbox_holds_the_calls_of_all_threads_and_branches_oldest_first(any_
 
     waiting = bench.inbox.calls()
     assert [made.request for made in waiting] == ["refund 100% of it", "weather", "refund 100% of it"]
-    assert [len(bench.inbox.calls(search=text)) for text in ("OSLO", "shop/refund", "%", "_")] == [1, 2, 2, 0]
+    assert [len(bench.inbox.calls(search=text)) for text in ("BODø", "shop/refund", "%", "_")] == [1, 2, 2, 0]
     assert (bench.inbox.count(), bench.inbox.calls(status="uncertain")) == (3, [])
 
     elsewhere = any_project.open(Scripted())
