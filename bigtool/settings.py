@@ -61,7 +61,7 @@ class Section(BaseModel):
 
 
 class ModelSettings(Section):
-    name: str = DEFAULT_MODEL
+    name: str = Field(DEFAULT_MODEL, min_length=1)
     base_url: str | None = None
     system_prompt: str = DEFAULT_PROMPT
     temperature: float = Field(0, ge=0, le=2)
@@ -116,7 +116,7 @@ class TeamSettings(Section):
 
 
 class SettingsFile(Section):
-    data_dir: str = ".bigtool"
+    data_dir: str = Field(".bigtool", min_length=1)
     builtin_tools: bool = True
     model: ModelSettings = ModelSettings()
     limits: Limits = Limits()

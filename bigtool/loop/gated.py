@@ -65,7 +65,8 @@ class GatedNodes:
         checked = {str(call["id"]): self._check(call, turn, tools) for call in calls if not self._retriever.takes(call)}
         proposals = [proposal for proposal in checked.values() if isinstance(proposal, Proposal)]
         results = {call_id: refused for call_id, refused in checked.items() if isinstance(refused, ToolMessage)}
-        results |= await gate.review(proposals, {tool.id: tool for tool in tools}.get, state)
+        by_id = {tool.id: tool for tool in tools}
+        results |= await gate.review(proposals, lambda tool_id: by_id.get(tool_id) or self._tool(tool_id), state)
         used = {marks(result).get("tool_id") for result in results.values()}
         fresh = [key for key, tool in bound.items() if tool.id in used]
         for call in filter(self._retriever.takes, calls):

@@ -25,10 +25,13 @@ class Condition:
     def __str__(self) -> str:
         return f"{self.path} {_WORDS[self.test]} {to_json(self.operand)}"
 
+    def applies_to(self, schema: Schema) -> bool:
+        return _admits(schema, self.path.lower())  # a slip in letter case must not switch a deny rule off
+
     def check(self, args: Arguments, schema: Schema) -> Truth:
         values = _values_at(args, self.path)
         if not values:
-            return None if _admits(schema, self.path) else False
+            return None if self.applies_to(schema) else False
         truths = {_TESTS[self.test](value, self.operand) for value in values}
         return truths.pop() if len(truths) == 1 else None
 
@@ -99,7 +102,7 @@ def _admits(schema: Any, path: str) -> bool:
     if any(schema.get(key) for key in ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref")):
         return True
     return any(
-        name == path or (path.startswith(f"{name}.") and _admits(inner, path[len(name) + 1 :]))
+        name.lower() == path or (path.startswith(f"{name.lower()}.") and _admits(inner, path[len(name) + 1 :]))
         for name, inner in schema["properties"].items()
     )
 

@@ -7,12 +7,11 @@ from typing import Any
 
 from langgraph.graph import START
 
-from bigtool import background
 from bigtool.agents.agent import Graph
 from bigtool.errors import Busy, InvalidInput
-from bigtool.history.edits import Preview
+from bigtool.history.edits import Preview, write_update
 from bigtool.history.forks import copy_head
-from bigtool.history.step import on, snapshot
+from bigtool.history.step import snapshot
 from bigtool.history.summaries import WIDTH, Label
 from bigtool.history.writer import BranchWriter, messages_in
 from bigtool.loop.conversation import NOT_RUN, refusal, this_turn, unanswered
@@ -23,7 +22,7 @@ from bigtool.runs.breakpoints import APPROVED_ELSEWHERE, inherits_approval, stan
 from bigtool.runs.ending import AT_BREAKPOINT, STOPPED, end_run
 from bigtool.runs.host import Host
 from bigtool.runs.services import Services
-from bigtool.storage.checkpoints import BranchReader, address
+from bigtool.storage.checkpoints import BranchReader
 from bigtool.storage.leases import Lease
 from bigtool.storage.steps import StepInfo
 from bigtool.storage.threads import Branch, WhatIf, new_id
@@ -156,7 +155,10 @@ class Moves:
             services.threads.update(self._thread_id, branch_id=lease.branch_id)
             paused = stands_at_breakpoint(graph, services.threads.get(self._thread_id).options, writer, replayed)
         except BaseException:
-            end_run(services, lease, "stopped", STOPPED)
+            if writer.head_id:
+                end_run(services, lease, "stopped", STOPPED)
+            else:  # there is nothing to continue
+                end_run(services, lease, "done", None)
             raise
         if paused:
             end_run(
@@ -167,9 +169,7 @@ class Moves:
 
     def _update(self, graph: Graph, writer: BranchWriter, values: Any, label: Label) -> None:
         writer.label = label
-        background.submit(
-            "runs", on(graph, writer).aupdate_state(address(self._thread_id), values, label.node)
-        ).result()
+        write_update(graph, writer, values, label.node)
 
     def _close_open_calls(self, branch: Branch) -> None:
         ledger = self._services.ledger

@@ -113,7 +113,7 @@ class Runner:
             results = [result_message(call) for call in calls]
             for call in calls:
                 await asyncio.to_thread(self._services.ledger.close, call)
-            self._writer.label = describe(["tools"], [*results], [])
+            self._writer.label = describe(["tools"], [*results], {})
             await graph.aupdate_state(here, {"messages": results}, as_node="tools")
 
     async def _stream(self, graph: Graph, command: Command[Any] | None) -> list[Interrupt[Any]] | None:

@@ -63,7 +63,12 @@ class Rules:
             return "Expired."
         if changed := [tool.id for tool in tools if rulebook.suspended_for(saved, tool)]:
             return f"Suspended for {', '.join(changed[:3])}: new or changed since the rule was made."
-        return None if tools else "Matches no tool in the catalog."
+        if not tools:
+            return "Matches no tool in the catalog."
+        for condition in saved.rule.conditions:
+            if not any(condition.applies_to(tool.parameters) for tool in tools):
+                return f'No tool that it names has the parameter "{condition.path}", so it never applies.'
+        return None
 
     def _entries(self, tool_id: str | None) -> list[Entry]:
         return self._services.audit.entries(self._access.only_threads_of, ENTRIES_CONSULTED, tool_id=tool_id)

@@ -89,10 +89,11 @@ def test_a_wrong_key_is_named_but_never_shown(project, server):
     assert "refused the API key" in failed.cause
     assert "9876543210" not in failed.cause
 
+    saved = (project.folder / ".env").read_text()
     bench.model.use("gpt-4o", server.url, KEY)
     assert thread.resume(failed.id).wait().status == "done"
     assert server.requests[-1]["model"] == "gpt-4o"
-    assert KEY not in (project.folder / ".env").read_text().splitlines()[-1]
+    assert (project.folder / ".env").read_text() == saved
 
 
 def test_a_saved_model_is_there_after_a_restart(project):

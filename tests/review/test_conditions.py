@@ -66,8 +66,8 @@ def test_an_item_of_a_list():
 def test_a_condition_on_a_parameter_that_the_tool_lacks_does_not_apply():
     schema = {"properties": {"order": {"properties": {"id": {}}}}}
     closed, open_ = (Tool("a/b", "a", "b", "", {**schema, "additionalProperties": more}) for more in (False, True))
-    paths = ["amount", "order.amount", "order.id"]
-    assert [holds({path: {"at_most": 1}}, {}, closed) for path in paths] == [False, False, None]
+    paths = ["amount", "order.amount", "order.id", "Order.ID"]
+    assert [holds({path: {"at_most": 1}}, {}, closed) for path in paths] == [False, False, None, None]
     assert holds({"amount": {"at_most": 1}}, {}, open_) is None
 
 

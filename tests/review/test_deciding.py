@@ -129,6 +129,16 @@ def test_a_tool_that_overruns_is_uncertain_and_its_late_result_is_offered(projec
     assert (done.messages[-1].text, len(project.executions())) == ("Answer: released", 1)
 
 
+def test_a_call_can_be_approved_after_its_tool_is_unpinned(project):
+    bench = project.open(Scripted(calls(call("refund", order="A"))))
+    bench.tools()
+    bench.catalog.set_flag("shop/refund", "pinned")
+    thread = bench.new_thread()
+    paused = thread.send("hello").wait()
+    bench.catalog.set_flag("shop/refund", None)
+    assert thread.decide(paused.id, {paused.pending[0].id: Approve()}).wait().messages[2].text == "refunded 10 on A"
+
+
 def test_an_approval_is_void_when_its_tool_has_gone_by_the_time_it_would_run(project):
     bench = project.open(Scripted(calls(call("refund", order="A"), call("weather", city="Oslo"))))
     thread = bench.new_thread()

@@ -94,6 +94,13 @@ def test_an_allow_rule_is_suspended_when_its_tool_changes(project, bench, refund
     assert "Suspended" in bench.rules.warning(saved)
 
 
+def test_a_rule_that_can_never_apply_says_so(bench):
+    keys = [("shop/*", "amount"), ("shop/*", "amout"), ("shp/*", "amount")]
+    saved = [bench.rules.add(effect="deny", tool=tool, when={name: {"at_least": 5}}) for tool, name in keys]
+    sound, misspelled, unmatched = map(bench.rules.warning, saved)
+    assert (sound, '"amout"' in misspelled, "no tool" in unmatched) == (None, True, True)
+
+
 def test_a_deny_rule_binds_edited_arguments_and_another_tool(project, bench, model):
     bench.rules.add(effect="deny", tool="shop/refund", when={"amount": {"at_least": 100}})
     bench.rules.add(effect="deny", tool="shop/weather")

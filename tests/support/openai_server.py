@@ -24,7 +24,7 @@ NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 @dataclass
 class Reply:
-    """A call's `args` may be text, which is sent as it is. A call with an `index` streams in one piece, as Ollama's do."""
+    """A call's `args` may be text, which is sent as it is. One with an `index` streams whole, as Ollama's do."""
 
     text: str = ""
     calls: list = field(default_factory=list)
