@@ -26,7 +26,9 @@ class Servers:
         return self.tools[name].run(args)
 
     def value(self, name, **args):
-        return json.loads(self.run(name, **args).text)
+        result = self.run(name, **args)
+        assert not result.error, result.text
+        return json.loads(result.text)
 
 
 @pytest.fixture

@@ -13,7 +13,8 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
@@ -45,7 +46,11 @@ def serving(transport, port=0, **env):
     command = [sys.executable, __file__, transport, str(port)]
     with subprocess.Popen(command, env={**os.environ, **env}, stdout=subprocess.PIPE) as process:
         try:
-            yield int(process.stdout.readline())
+            port = int(process.stdout.readline())
+            with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as first:  # it listens before it answers
+                first.request("GET", "/")
+                first.getresponse()
+            yield port
         finally:
             process.kill()
 

@@ -23,6 +23,7 @@ from bigtool.text import error_text, one_line
 
 MOST_PAGES = 10_000
 PING_SECONDS = 1
+REMOTE_PING_SECONDS = 5  # a server that has just restarted is slow to say that it forgot the session
 
 # The SDK words these as the server's own errors, though no answer came. A gateway's 502 is the first.
 _NO_ANSWER = (
@@ -69,7 +70,7 @@ class Session:
 
     async def is_alive(self) -> bool:
         try:
-            async with asyncio.timeout(PING_SECONDS):
+            async with asyncio.timeout(REMOTE_PING_SECONDS if self.server.url else PING_SECONDS):
                 await self._client.ping()
         except TimeoutError:
             return True  # it may be busy, and a restart would lose its state
