@@ -1,11 +1,12 @@
 """What every page shares: sign-in, the navigation, the style, and errors in words."""
 
-import atexit
 import logging
+import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 
 import streamlit as st
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 HERE = Path(__file__).parent
 LOGO = str(HERE / "logo.svg")
 
+_opening = threading.Lock()
 _admitted: ContextVar[Workbench] = ContextVar("admitted")
 
 
@@ -29,7 +31,7 @@ def navigate() -> None:
     st.set_page_config(page_icon=LOGO, layout="wide")
     st.html(HERE / "style.css")
     with _errors_in_words("shell"):
-        bench = sign_in.admit(_open_workbench)
+        bench = sign_in.admit(_workbench)
         st.logo(str(HERE / "wordmark.svg"), icon_image=LOGO)
         chosen = _navigation(bench.inbox.count())
         st.set_page_config(page_title=f"{chosen.title} · bigtool")
@@ -74,12 +76,18 @@ def _navigation(waiting: int) -> StreamlitPage:
     return st.navigation({"": leading, "More": more}, position="top")
 
 
-@st.cache_resource(show_spinner="Opening…")
+def _workbench() -> Workbench:
+    """One for the process, so that runs outlive their tab. Not in Streamlit's cache, which a visitor can clear."""
+    with _opening:
+        return _open_workbench()
+
+
+@cache
 def _open_workbench() -> Workbench:
-    """One for the process: runs outlive the tab that started them."""
     Settings().export_env()
     bench = Workbench.open()
-    atexit.register(bench.close)
+    # By the time of atexit the thread pools have shut down, and a run could no longer record its end.
+    threading._register_atexit(bench.close)  # type: ignore[attr-defined]
     return bench
 
 
