@@ -20,9 +20,9 @@ def show_summary(bench: Workbench) -> list[SourceStatus]:
         facts.append(f"Loading {', '.join(loading)}…")
     if not progress.problem and progress.embedded < progress.total:
         facts.append(f"Indexing: {progress.embedded:,} of {progress.total:,}. Search already works, by keywords.")
-    markup.heading("Catalog", " ".join(facts))
     if progress.problem:
-        notices.info(progress.problem)
+        facts.append(f"Search runs on keywords alone. {progress.problem}")
+    markup.heading("Catalog", " ".join(facts))
     if failed := [source.name for source in sources if source.status == "failed"]:
         notices.warning(f"Not loaded: {', '.join(failed)}. The Sources tab says why.")
     return sources

@@ -41,7 +41,8 @@ def show(bench: Workbench, sources: list[SourceStatus]) -> None:
     with listing:
         for tool in tools[first : first + PAGE]:
             label = _label(tool, scores.get(tool.id), flags.get(tool.id))
-            fold = st.expander(label, key=f"tool-{tool.id}", on_change="rerun")
+            key = f"tool-{tool.id}"  # a new label, as after Pin, would close it
+            fold = st.expander(label, st.session_state.get(key, False), key=key, on_change="rerun")
             if fold.open:
                 with fold:
                     _show_tool(bench, tool, flags.get(tool.id))

@@ -77,7 +77,10 @@ def _show_step(here: Place, info: StepInfo, step: Step) -> None:
     if info.error and step.status != "failed":
         notices.error(f"The run failed after this step: {info.error}")
     head.show(here, step)
-    if changes := history.changes(info.id):
+    # Most steps reorder the selected tools, and what a search added has a line of its own.
+    if changes := [
+        each for each in history.changes(info.id) if each.label != "selected_tool_ids" or info.kind == "edit"
+    ]:
         markup.show(state.changes(changes))
     elif not step.pending:
         markup.caption("This step changed nothing in the state.")
