@@ -1,0 +1,94 @@
+"""Rules, the Inbox and the audit log."""
+
+import csv
+import json
+
+from playwright.sync_api import expect
+
+from bigtool import Deny
+from tests.browser.app import decide
+from tests.support.openai_server import Reply, call
+from tests.support.waiting import eventually
+
+
+def refunding(amount):
+    return call("refund", order="A1", amount=amount)
+
+
+def test_a_rule_is_made_from_a_card_after_a_preview_and_then_decides(app, open_tab):
+    decide(app.waiting("refund", refunding(41)), Deny())
+    tab = open_tab(app, thread=app.waiting("refund again", refunding(20)).id)
+    tab.press_on("Always allow, deny or mock")
+    expect(tab.field("Value").last).to_have_value("20")
+    tab.main.get_by_role("combobox", name="Condition").last.click()
+    tab.page.get_by_role("option", name="is at most").click()
+    tab.field("Value").last.fill("50")
+    tab.choose("Holds for", "All threads")
+    tab.see("This rule covers 1 call that a person denied.")
+    app.model.script += [Reply(calls=[refunding(30)]), Reply(calls=[refunding(60)])]
+    tab.click("Save the rule and approve this call")
+    expect(tab.field("amount")).to_have_value("60")
+    tab.see("Rule: ", tab.calls.last)
+    assert [args["amount"] for args in app.ran()] == [20, 30]
+
+    tab.go_to("Rules")
+    tab.see("at most 50")
+    tab.click("Remove")
+    tab.see("No rules, so every call asks")
+    tab.press_on("New rule")
+    tab.pick("Mock")
+    tab.fill("Tool", "shop/weather")
+    tab.fill("Result", "always foggy")
+    tab.click("Save the rule")
+    tab.see("gives: always foggy")
+
+    tab.click("New thread")
+    tab.pick("Tool agent")
+    tab.see("Finds tools in the catalog")
+    tab.click("Options")
+    tab.press_on("Dry run", tab.page)
+    app.model.script += [Reply(calls=[call("weather", city="Oslo")]), Reply(calls=[refunding(5)])]
+    tab.send("weather and refund")
+    tab.see("always foggy", tab.calls)
+    tab.see("Refund an order.", tab.cards)
+    expect(tab.button("Mock")).to_be_visible()
+    tab.count(tab.button("Approve"), 0)
+    assert len(app.ran()) == 2
+
+
+def test_the_inbox_keeps_itself_current_and_the_audit_log_leads_back_to_each_step(app, open_tab):
+    tab = open_tab(app, "inbox")
+    tab.see("Nothing waits")
+    oslo, rome, *_ = [app.asking_weather(city) for city in ("Oslo", "Rome", "Lima", "Kyiv")]
+    expect(tab.main.get_by_test_id("stCheckbox").filter(has_text="weather in")).to_contain_text(
+        ["Oslo", "Rome", "Lima", "Kyiv"]
+    )
+    tab.see("Inbox (4)", tab.page)
+    tab.fill("city", "Bern", tab.cards.nth(1))
+    decide(oslo, Deny())
+    tab.see("was denied elsewhere, by local")
+    tab.count(tab.cards, 3)
+    expect(tab.field("city", tab.cards.first)).to_have_value("Bern")
+
+    tab.fill("Filter", "kyiv")
+    tab.count(tab.cards, 1)
+    tab.click("Approve")
+    tab.see("No waiting call matches")
+    tab.fill("Filter", "")
+    tab.count(tab.cards, 2)
+    tab.click("Select all shown")
+    tab.click("Approve all 2")
+    tab.see("Nothing waits")
+    eventually(lambda: len(app.ran()) == 3 and rome.latest().status == "done")
+    assert sorted(args["city"] for args in app.ran()) == ["Bern", "Kyiv", "Lima"]
+
+    tab.go_to("Audit log")
+    tab.choose("Thread", "weather in Rome")
+    tab.count(tab.main.get_by_role("row"), 2)
+    expect(tab.main.get_by_role("row").last.locator("del")).to_contain_text("Rome")
+    (entry,) = map(json.loads, tab.download("JSON Lines").splitlines())
+    assert (entry["proposed"], entry["final"]) == ({"city": "Rome"}, {"city": "Bern"})
+    assert [row["tool_id"] for row in csv.DictReader(tab.download("CSV").splitlines())] == ["shop/weather"]
+    tab.main.get_by_role("link", name="Open").click()
+    tab.see("Approved, edited, by local")
+    assert tab.query["step"] == entry["step_id"]
