@@ -28,7 +28,7 @@ from langgraph.types import Command, interrupt
 
 from bigtool import Approve, Workbench
 
-SAMPLES = 15
+SAMPLES = 25
 
 
 def read_page(number: int) -> str:
@@ -134,6 +134,12 @@ def milliseconds(work: Callable[..., Any], *args: Any) -> float:
     return 1000 * (time.perf_counter() - began)
 
 
+def turn_times(side: Plain | Ours) -> tuple[float, float]:
+    """By the clock, and in processor time over all threads."""
+    began = time.process_time()
+    return milliseconds(side.turn), 1000 * (time.process_time() - began)
+
+
 def opening_times(sides: list[Plain | Ours], share: float) -> list[float]:
     """The median time to open each of the steps that lie that far along the thread."""
     starts = [(side, ids, round(share * (len(ids) - SAMPLES))) for side in sides for ids in [side.step_ids()]]
@@ -167,8 +173,10 @@ def main() -> None:
         report(f"The same, against our own at {turns // 10} turns", early_size / 1e6, size / 1e6, 13)
         for place, share in (("first", 0), ("middle", 0.5), ("last", 1)):
             report(f"Opening one of the {place} steps, ms", *opening_times([plain, ours], share), 2)
-        samples = [(milliseconds(plain.turn), milliseconds(ours.turn)) for _ in range(SAMPLES)]
-        report("One more turn, ms", *map(median, zip(*samples, strict=True)), 1)
+        samples = [(*turn_times(plain), *turn_times(ours)) for _ in range(SAMPLES)]
+        plain_clock, plain_work, our_clock, our_work = map(median, zip(*samples, strict=True))
+        report("One more turn, ms", plain_clock, our_clock, 1)
+        report("The same, in processor time", plain_work, our_work, 1)
         timeline = median(milliseconds(ours.thread.timeline) for _ in range(SAMPLES))
         report("The whole history, ms", milliseconds(plain.history), timeline, 1 / 200)
         ours.bench.close()

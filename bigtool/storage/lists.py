@@ -13,7 +13,7 @@ from typing import Any
 
 from bigtool.errors import NotFound
 from bigtool.storage.database import Database
-from bigtool.storage.serializer import Encoded, compress, decode_item, decompress, encode_item
+from bigtool.storage.serializer import Encoded, are_encoded_as, compress, decode_item, decompress, encode_item
 
 EMPTY = ""
 
@@ -41,7 +41,7 @@ class Lists:
         """Store the items that are new, and return the list's digest."""
         if not values:
             return EMPTY
-        items = [encode_item(value) for value in values]
+        items = self._encoded(values)
         digests, rows = self._stored_start(items), []
         for kind, data in items[len(digests) :]:
             previous = digests[-1] if digests else EMPTY
@@ -53,20 +53,25 @@ class Lists:
         return digests[-1]
 
     def load(self, digest: str, spare: Sequence[Any] = ()) -> list[Any]:
-        """A spare object is used, instead of a new one, wherever it encodes to exactly what is stored in its place."""
+        """Spare messages are used, instead of new ones, if they are exactly what the list begins with."""
         if digest == EMPTY:
             return []
         chain = next((chain for chain in list(self._recent) if digest in chain.digests), None) or self._read(digest)
         items = chain.items[: chain.digests.index(digest) + 1]
-        kept = [
-            old if encode_item(old) == item else decode_item(*item) for item, old in zip(items, spare, strict=False)
-        ]
+        kept = list(spare) if spare and are_encoded_as(spare, items[: len(spare)]) else []
         return kept + [decode_item(*item) for item in items[len(kept) :]]
 
     def links(self) -> dict[str, str]:
         """For each digest in the thread, the one before it."""
         rows = self._database.rows("SELECT digest, previous FROM list_items WHERE thread_id = ?", self._thread_id)
         return {row["digest"]: row["previous"] for row in rows}
+
+    def _encoded(self, values: list[Any]) -> list[Encoded]:
+        """Most often a list is a recent one with a little more at its end."""
+        first = encode_item(values[0])
+        known = next((chain.items for chain in list(self._recent) if chain.items[0] == first), [])
+        known = known if are_encoded_as(values[: len(known)], known) else []
+        return known + [encode_item(value) for value in values[len(known) :]]
 
     def _stored_start(self, items: list[Encoded]) -> list[str]:
         """The digests of as many of the first items as a recent list shows to be stored."""

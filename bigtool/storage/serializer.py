@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import sys
 import zlib
+from collections.abc import Sequence
 from enum import Enum
 from typing import Any
 
@@ -75,6 +76,20 @@ def encode_item(item: Any) -> Encoded:
         except TypeError:
             pass
     return _SERIALIZER.encode(item)
+
+
+def are_encoded_as(values: Sequence[Any], items: Sequence[Encoded]) -> bool:
+    """Whether these are ordinary messages that encode to exactly those items. One call is twice as fast as many."""
+    if len(values) != len(items) or not set(map(type, values)) <= _FIELDS.keys():
+        return False
+    try:
+        packed = ormsgpack.packb(
+            [value.__pydantic_extra__ or value.__dict__ for value in values], option=_PLAIN_DATA_ONLY
+        )
+    except TypeError:
+        return False
+    header = ormsgpack.packb([None] * len(items))[: -len(items)]
+    return packed == b"".join([header, *[data for _, data in items]])
 
 
 def decode_item(kind: str, data: bytes) -> Any:
