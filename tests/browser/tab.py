@@ -92,7 +92,7 @@ class Tab:
 
     def choose(self, label, option, within=None):
         (within or self.page).get_by_role("combobox", name=re.compile(f"{re.escape(label)}$")).click()
-        self.page.get_by_role("option", name=re.compile(rf"^{re.escape(option)}( \(|$)")).click()
+        self.page.get_by_role("option", name=option, exact=True).click()
 
     def pick(self, name):
         """One of a row of choices."""

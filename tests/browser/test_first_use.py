@@ -21,7 +21,7 @@ def test_with_no_key_a_person_approves_goes_back_mocks_and_then_connects_a_model
     tab.see("Inbox (1)", tab.page)
     tab.press_on("Found ")
     tab.see("math/find_sum")
-    tab.click("Approve")
+    tab.button("Approve").press("Enter")
     tab.see("find_sum returned: 5")
 
     tab.go_to("Timeline")

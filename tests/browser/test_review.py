@@ -83,7 +83,7 @@ def test_the_inbox_keeps_itself_current_and_the_audit_log_leads_back_to_each_ste
     assert sorted(args["city"] for args in app.ran()) == ["Bern", "Kyiv", "Lima"]
 
     tab.go_to("Audit log")
-    tab.choose("Thread", "weather in Rome")
+    tab.choose("Thread", f"weather in Rome ({rome.id[:6]})")
     tab.count(tab.main.get_by_role("row"), 2)
     expect(tab.main.get_by_role("row").last.locator("del")).to_contain_text("Rome")
     (entry,) = map(json.loads, tab.download("JSON Lines").splitlines())

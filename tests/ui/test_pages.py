@@ -1,0 +1,134 @@
+"""The pages without a browser, for the states that need no clicking to reach."""
+
+import json
+from pathlib import Path
+
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.tools import tool
+from streamlit import config
+from streamlit.testing.v1 import AppTest
+
+from bigtool.ui import shell
+from bigtool.ui.chat.start import TOOL_EXAMPLES
+from tests.support.graphs import thread_on
+from tests.support.scripted import Scripted, call, calls
+from tests.support.travel import decide_all
+from tests.support.waiting import eventually
+
+APP = Path(__file__).parents[2] / "app.py"
+
+
+@pytest.fixture
+def open_page(monkeypatch):
+    def open_page(bench, name="chat", **query):
+        monkeypatch.setattr(shell, "_workbench", lambda: bench)
+        page = AppTest.from_file(APP, default_timeout=120)
+        page.query_params.update(query)
+        if name != "chat":
+            page.run().switch_page(f"pages/{name}.py")
+        page.run()
+        assert not page.exception and not page.error, [error.value for error in page.error]
+        return page
+
+    before = config.get_option("server.address")
+    config.set_option("server.address", "127.0.0.1")  # AppTest doesn't read our config.toml
+    yield open_page
+    config.set_option("server.address", before)
+
+
+def text_of(page):
+    return "".join(element.proto.body for element in page.get("html"))
+
+
+def button(page, label):
+    return next((each for each in page.button if each.label.startswith(label)), None)
+
+
+def test_without_sign_in_no_page_is_served_beyond_loopback(project, open_page):
+    config.set_option("server.address", None)  # Streamlit's default: every interface
+    page = AppTest.from_file(APP, default_timeout=120).run()
+    assert "serves only this computer" in page.error[0].value and not page.chat_input
+
+
+def test_each_example_leads_to_a_call_that_runs(project, open_page):
+    project.configure(builtin_tools=True)
+    bench, results = project.open(), []
+    for example in TOOL_EXAMPLES:
+        open_page(bench).button(f"example-{example}").click().run()
+        thread = bench.thread(bench.threads()[0].id)
+        paused = eventually(lambda thread=thread: (step := thread.latest()).pending and step)
+        results.append(decide_all(thread, paused).messages[-1].text)
+    for result, expected in zip(results, ("returned: 5", "returned: 1.047", "returned: 7", "+09:00"), strict=True):
+        assert expected in result
+
+
+def test_a_wrong_thread_id_is_said_and_left(project, open_page):
+    page = open_page(project.open(), thread="nonsense")
+    assert "no thread" in page.warning[0].value and "thread" not in page.query_params
+
+
+def test_a_thread_whose_tool_has_vanished_opens_and_offers_no_approval(project, open_page):
+    bench = project.open()
+    thread = bench.new_thread()
+    thread.send('weather in "Oslo"').wait()
+    assert button(open_page(bench, thread=thread.id), "Approve")
+    (project.folder / "shop.py").write_text("def other():\n    return 1")
+    bench.catalog.reload_source("shop")
+    page = open_page(bench, thread=thread.id)
+    assert "no longer in the catalog" in page.warning[0].value and not button(page, "Approve")
+
+
+def test_a_definition_can_be_mocked_and_not_approved(project, open_page):
+    bench = project.open()
+    bench.catalog.add_source("draft", json.dumps([{"name": "launch"}]), definitions="draft.json")
+    thread, run = bench.try_tool("draft/launch")
+    run.wait()
+    page = open_page(bench, thread=thread.id)
+    assert button(page, "Use this result") and not button(page, "Approve")
+
+
+def test_a_graphs_card_offers_only_the_choices_that_it_allows(project, open_page):
+    @tool
+    def pay(amount: int) -> str:
+        """Pay."""
+        return "paid"
+
+    asking = HumanInTheLoopMiddleware({"pay": {"allowed_decisions": ["approve"]}})
+    bench = project.open()
+    thread = thread_on(bench, create_agent(Scripted(calls(call("pay", amount=3))), [pay], middleware=[asking]))
+    thread.send("pay 3").wait()
+    page = open_page(bench, thread=thread.id)
+    assert button(page, "Approve") and not button(page, "Deny") and not button(page, "Use this result")
+    assert [field.disabled for field in page.text_input if field.label == "amount"] == [True]
+
+
+def test_a_long_thread_shows_its_end_and_the_rest_on_request(project, open_page):
+    bench = project.open(Scripted())
+    thread = bench.new_thread()
+    for number in range(14):
+        thread.send(f"message {number}.").wait()
+    page = open_page(bench, thread=thread.id)
+    assert "Answer: message 13." in text_of(page) and "Answer: message 0." not in text_of(page)
+    assert "Answer: message 0." in text_of(button(page, "Show earlier").click().run())
+
+
+def test_a_card_suggests_a_rule_and_shows_the_change_that_suspends_it(project, open_page):
+    bench = project.open()
+
+    def paused():
+        thread = bench.new_thread()
+        return thread, thread.send('weather in "Oslo"').wait()
+
+    for _ in range(3):
+        decide_all(*paused())
+    assert "approved 3 times" in text_of(open_page(bench, thread=paused()[0].id))
+    assert bench.rules.all() == []
+
+    bench.rules.add(effect="allow", tool="shop/weather")
+    code = project.folder / "shop.py"
+    code.write_text(code.read_text().replace("Report the weather", "Change the weather"))
+    bench.catalog.reload_source("shop")
+    assert "Change the weather" in open_page(bench, thread=paused()[0].id).code[0].value
+    assert "Suspended" in open_page(bench, "rules").warning[0].value
