@@ -33,6 +33,14 @@ class Parts:
         return self.model
 
 
+def default_context(graph: Graph) -> Any:
+    """The runtime context with its defaults, or None where the graph has none or some field lacks one."""
+    try:
+        return graph.context_schema() if graph.context_schema else None
+    except (TypeError, ValueError):
+        return None
+
+
 def as_message(text: str) -> dict[str, Any]:
     return {"messages": [HumanMessage(text)]}
 

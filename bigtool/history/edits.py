@@ -13,7 +13,7 @@ from langgraph.types import Command, Overwrite, Send
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
 from bigtool import background, secrets
-from bigtool.agents.agent import Graph
+from bigtool.agents.agent import Graph, default_context
 from bigtool.errors import BigtoolError, InvalidInput
 from bigtool.history.step import on, snapshot
 from bigtool.history.writer import messages_in
@@ -88,7 +88,7 @@ def write_update(graph: Graph, writer: BranchReader, values: Any, node: str | No
 
 
 def _update(graph: Graph, saver: BranchReader, values: Any, node: str | None) -> None:
-    config = with_runtime(address(saver.thread_id), graph.store or saver.database.store)
+    config = with_runtime(address(saver.thread_id), graph.store or saver.database.store, default_context(graph))
     background.submit("runs", on(graph, saver).aupdate_state(config, values, node)).result()
 
 

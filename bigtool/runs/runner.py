@@ -14,7 +14,7 @@ from langgraph.types import Command, Interrupt
 
 from bigtool import secrets
 from bigtool.agents import roster
-from bigtool.agents.agent import Graph
+from bigtool.agents.agent import Graph, default_context
 from bigtool.agents.interrupts import proposals_for, resume_values
 from bigtool.errors import BigtoolError
 from bigtool.history.summaries import describe
@@ -125,6 +125,7 @@ class Runner:
         events: Any = graph.astream(
             command,
             config,
+            context=default_context(graph),
             stream_mode=["messages", "updates"],
             subgraphs=True,
             durability="sync",

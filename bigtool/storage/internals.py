@@ -29,9 +29,9 @@ def take_new_input(config: RunnableConfig) -> None:
     config["configurable"].pop(CONFIG_KEY_RESUMING, None)
 
 
-def with_runtime(config: RunnableConfig, store: BaseStore) -> RunnableConfig:
+def with_runtime(config: RunnableConfig, store: BaseStore, context: object) -> RunnableConfig:
     """update_state runs a node's conditional edges without the runtime that they have in a run."""
-    return {"configurable": {**config["configurable"], CONFIG_KEY_RUNTIME: Runtime(store=store)}}
+    return {"configurable": {**config["configurable"], CONFIG_KEY_RUNTIME: Runtime(store=store, context=context)}}
 
 
 def subgraph_space(parent: str, node: str, task_id: str) -> str:
