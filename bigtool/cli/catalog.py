@@ -118,7 +118,7 @@ def _model_report(bench: "Workbench") -> dict[str, Any]:
     if name is None:
         return {"name": None, "status": "none", "error": None}
     try:
-        bench.model.test(name, bench.model.base_url)
+        bench.model.test(name)
     except BigtoolError as error:
         return {"name": name, "status": "failed", "error": str(error)}
     return {"name": name, "status": "ready", "error": None}

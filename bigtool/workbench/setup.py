@@ -94,7 +94,7 @@ class CatalogView:
 
 
 class ModelView:
-    """Where `api_key` is None, the key in use is kept, but only for the same server."""
+    """`base_url` is by default the server in use, and "" is OpenAI's. The key in use goes only to the server in use."""
 
     def __init__(self, access: Access) -> None:
         self._access = access
@@ -150,7 +150,8 @@ class ModelView:
 
     def _connection(self, name: str, base_url: str | None, api_key: str | None) -> Connection:
         self._access.require_admin("change the model")
-        in_use, url = self._services.models.connection, (base_url or "").strip() or None
+        in_use = self._services.models.connection
+        url = in_use.base_url if base_url is None else base_url.strip() or None
         kept = in_use.api_key if url == in_use.base_url else None
         return replace(in_use, name=name, base_url=url, api_key=(api_key or "").strip() or kept)
 

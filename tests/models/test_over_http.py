@@ -106,7 +106,7 @@ def test_a_saved_model_is_there_after_a_restart(project):
 
 def test_settings_list_the_models_and_test_the_connection(project, server):
     model = project.open().model
-    assert model.names(server.url) == sorted(server.models)
+    assert model.names() == sorted(server.models)
     model.test("gpt-4o", server.url)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
