@@ -17,7 +17,6 @@ from bigtool.loop.conversation import unanswered
 from bigtool.review.decisions import Mock
 from bigtool.review.desk import check_plain_data
 from bigtool.review.marks import marks
-from bigtool.runs.breakpoints import pause_points
 from bigtool.storage.checkpoints import Draft
 from bigtool.text import as_text
 from bigtool.workbench.access import Access
@@ -134,10 +133,6 @@ class Editor:
 
     def nodes(self) -> list[str]:
         return list(self._services.roster.shape(self._access.readable(self._thread_id).agent).builder.nodes)
-
-    def pause_points(self) -> list[str]:
-        """The nodes that take a breakpoint. One in a subgraph is written "outer:inner"."""
-        return pause_points(self._services.roster.shape(self._access.readable(self._thread_id).agent))
 
 
 def _index_of(message_id: str, messages: list[BaseMessage]) -> int:

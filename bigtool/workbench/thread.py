@@ -6,11 +6,11 @@ from typing import Any
 
 from bigtool.agents.agent import NEEDS_MODEL
 from bigtool.agents.roster import NO_DRY_RUN
-from bigtool.catalog.tool import Schema
 from bigtool.errors import InvalidInput, ModelError
 from bigtool.history.step import Step
 from bigtool.review.calls import Call
 from bigtool.review.decisions import Decision
+from bigtool.runs.breakpoints import pause_points
 from bigtool.runs.moves import Moves
 from bigtool.storage.steps import StepInfo
 from bigtool.storage.threads import ThreadInfo, WhatIf
@@ -18,7 +18,7 @@ from bigtool.text import did_you_mean, one_line
 from bigtool.workbench.access import Access
 from bigtool.workbench.editor import Editor
 from bigtool.workbench.history import History
-from bigtool.workbench.inputs import check_tool_ids, graph_input, input_form
+from bigtool.workbench.inputs import check_tool_ids, graph_input
 from bigtool.workbench.run import Run
 
 MOST_TRIES = 10
@@ -45,11 +45,6 @@ class Thread:
     @property
     def can_decide(self) -> bool:
         return self._access.may_decide(self.info)
-
-    def input_form(self) -> Schema | None:
-        """The schema of the graph's input, or None where it takes a typed message."""
-        roster, agent = self._services.roster, self.info.agent
-        return input_form(roster.get(agent), roster.shape(agent))
 
     def send(self, message: str | Mapping[str, Any], *, branch: str | None = None) -> Run:
         """Send a message, or the graph's input as a dict. Calls that wait on the branch are denied."""
@@ -141,7 +136,7 @@ class Thread:
         """Set the dry run and the breakpoints. What is left out stays."""
         services, thread = self._services, self._access.changeable(self.id)
         for node in (*(pause_before or []), *(pause_after or [])):
-            if node not in (known := self.editor.pause_points()):
+            if node not in (known := pause_points(services.roster.shape(thread.agent))):
                 raise InvalidInput(f'The graph has no node "{node}".{did_you_mean(node, known)}')
         if dry_run and not services.roster.get(thread.agent).shipped:
             raise InvalidInput(NO_DRY_RUN)

@@ -37,8 +37,9 @@ class Trip(TypedDict):
 
 @pytest.mark.parametrize("state", [Notes, NotesData, NotesModel])
 def test_each_kind_of_state_has_a_form_and_is_edited_through_or_past_its_reducer(project, state):
-    thread = thread_on(project.open(), chain(state, one=noting("a"), two=noting("b")))
-    assert thread.input_form()["properties"]["topic"]["type"] == "string"
+    bench = project.open()
+    thread = thread_on(bench, chain(state, one=noting("a"), two=noting("b")))
+    assert bench.input_form("mine")["properties"]["topic"]["type"] == "string"
     assert thread.send({"topic": "owls"}).wait().values == {"topic": "owls", "notes": ["a", "b"]}
     assert thread.editor.keys() == {"topic": False, "notes": True}
 
@@ -73,7 +74,9 @@ def test_the_form_is_made_from_the_input_schema_alone(project):
         topic: str
 
     builder = StateGraph(Notes, input_schema=Question).add_node("one", noting("a")).add_edge(START, "one")
-    assert list(thread_on(project.open(), builder).input_form()["properties"]) == ["topic"]
+    bench = project.open()
+    bench.add_graph("mine", builder)
+    assert list(bench.input_form("mine")["properties"]) == ["topic"]
 
 
 def test_json_stands_for_a_model_which_survives_reopening(any_project):
@@ -93,8 +96,9 @@ def test_a_graph_with_messages_is_chatted_with(project):
     async def echo(state):
         return {"messages": [AIMessage(state["messages"][-1].text.upper())]}
 
-    thread = thread_on(project.open(), chain(MessagesState, echo=echo))
-    assert thread.input_form() is None
+    bench = project.open()
+    thread = thread_on(bench, chain(MessagesState, echo=echo))
+    assert bench.input_form("mine") is None
     thread.send("one").wait()
     done = thread.send("two").wait()
     assert texts(thread.editor.message(done.id, done.messages[2].id, text="six").wait()) == ["one", "ONE", "six", "SIX"]
@@ -211,3 +215,14 @@ def test_a_new_input_drops_the_tasks_that_were_waiting(project):
     thread = thread_on(project.open(), builder)
     thread.send({"topic": "owls"}).wait()
     assert [pending.args["value"] for pending in thread.send({"topic": "bats"}).wait().pending] == ["bats"]
+
+
+def test_the_runtime_context_has_its_defaults(project):
+    @dataclass
+    class Context:
+        first: str = "one"
+        note: str = "from the context"
+
+    builder = StateGraph(Notes, Context).add_node("one", lambda state, runtime: {"notes": [runtime.context.note]})
+    builder.add_conditional_edges(START, lambda state, runtime: runtime.context.first)
+    assert thread_on(project.open(), builder).send({}).wait().values["notes"] == ["from the context"]

@@ -33,7 +33,6 @@ READS = {
     "thread.info": lambda it: it.thread.info,
     "thread.can_change": lambda it: it.thread.can_change,
     "thread.can_decide": lambda it: it.thread.can_decide,
-    "thread.input_form": lambda it: it.thread.input_form(),
     "thread.step": lambda it: it.thread.step(it.step),
     "thread.latest": lambda it: it.thread.latest(),
     "thread.timeline": lambda it: it.thread.timeline(),
@@ -56,7 +55,6 @@ READS = {
     "history.export": lambda it: it.history.export("json"),
     "history.drawing": lambda it: it.history.drawing(),
     "editor.preview": lambda it: it.editor.preview(it.step, {"selected_tool_ids": ["shop/weather"]}),
-    "editor.pause_points": lambda it: it.editor.pause_points(),
     "editor.keys": lambda it: it.editor.keys(),
     "editor.nodes": lambda it: it.editor.nodes(),
 }
