@@ -57,7 +57,7 @@ def preview_edit(
         else:
             update[key] = checked_value(graph, key, value, replace)
     node = as_node or (_one_of(graph, written_by) if written_by else _author_of(messages))
-    if node not in graph.nodes:
+    if str(node) not in graph.nodes:
         raise InvalidInput(f'The graph has no node "{node}".{did_you_mean(str(node), graph.nodes)}')
     # One node's edges don't lead where a Command or a parallel node did, so there the step's own way on is kept.
     keeps_way = as_node is None and (_has_no_edges(graph, node) or len(written_by or []) > 1)

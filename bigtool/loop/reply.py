@@ -45,7 +45,7 @@ class ReplyWatcher(BaseCallbackHandler):
             )
         taken = set()
         for any_call in (*reply.tool_calls, *reply.invalid_tool_calls):
-            if not any_call["id"] or any_call["id"] in taken:
+            if not any_call["id"] or not any_call["id"].isprintable() or any_call["id"] in taken:
                 any_call["id"] = f"call_{token_hex(8)}"
             taken.add(any_call["id"])
         if any(message.id == reply.id for message in earlier):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dotenv import set_key
-from langchain_core.language_models import BaseChatModel
+from langchain_core.language_models import BaseChatModel, GenericFakeChatModel
 
 from bigtool.errors import ModelError
 from bigtool.models.connection import Connection
@@ -15,7 +15,7 @@ NO_MODEL = "none"  # as a model's name: go without one
 class Models:
     def __init__(self, settings: Settings, given: BaseChatModel | None) -> None:
         self._settings = settings
-        self._given = given
+        self._given = _keeping_calls(given) if given else None
         self._chosen: Connection | None = None
         self.named: dict[str, BaseChatModel] = {}
 
@@ -43,7 +43,7 @@ class Models:
 
     def get(self, name: str | None = None) -> BaseChatModel | None:
         if name in self.named:
-            return self.named[name]
+            return _keeping_calls(self.named[name])
         if name == NO_MODEL or self.name is None:
             return None
         connection = self.connection
@@ -61,3 +61,10 @@ class Models:
             for name, value in values.items():
                 set_key(path, name, value or "")
         self._chosen, self._given = connection, None
+
+
+def _keeping_calls(model: BaseChatModel) -> BaseChatModel:
+    """Runs stream their replies, and the stream of LangChain's own test model leaves the tool calls out."""
+    if getattr(type(model), "_stream", None) is GenericFakeChatModel._stream:
+        model.disable_streaming = True
+    return model

@@ -124,7 +124,7 @@ def _with_boxed_integers(value: Any) -> Any:
     if type(value) is int and not -(2**63) <= value < 2**64:
         return ormsgpack.Ext(EXT_CONSTRUCTOR_SINGLE_ARG, ormsgpack.packb(("builtins", "int", str(value))))
     if isinstance(value, dict):
-        return {key: _with_boxed_integers(item) for key, item in value.items()}
+        return {_storable_key(key): _with_boxed_integers(item) for key, item in value.items()}
     if type(value) in (list, tuple, set, frozenset):
         return type(value)(map(_with_boxed_integers, value))
     if isinstance(value, tuple) and hasattr(value, "_fields"):
@@ -140,3 +140,8 @@ def _with_boxed_integers(value: Any) -> Any:
             object.__setattr__(boxed, field.name, _with_boxed_integers(getattr(value, field.name)))
         return boxed
     return value
+
+
+def _storable_key(key: Any) -> Any:
+    """LangGraph replaces half a surrogate pair in a value, but not in a key, such as an odd file's name."""
+    return key.encode(errors="replace").decode() if type(key) is str else key

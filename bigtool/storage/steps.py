@@ -33,6 +33,8 @@ class Steps:
         self._database = database
 
     def get(self, thread_id: str, step_id: str) -> StepInfo:
+        if not isinstance(step_id, str):
+            raise NotFound(f"A step is named by its id, not by a {type(step_id).__name__}. Give step.id.")
         row = self._database.row("SELECT * FROM steps WHERE id = ? AND thread_id = ?", step_id, thread_id)
         if row is None:
             raise NotFound(f'This thread has no step "{step_id}". Take an id from its timeline.')

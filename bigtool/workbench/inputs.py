@@ -1,9 +1,10 @@
 """What a person sends or edits, checked against the thread's graph and the catalog."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, get_type_hints
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, convert_to_messages
 from pydantic import BaseModel, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
 
 from bigtool.agents.agent import Agent, Graph
@@ -65,9 +66,18 @@ def graph_input(agent: Agent, graph: Graph, given: str | Mapping[str, Any]) -> t
         raise InvalidInput(f'The graph\'s input has no key "{key}".{did_you_mean(str(key), keys)}')
     values = {key: checked_value(graph, key, value, replace=False) for key, value in given.items()}
     _require_whole(graph.builder.input_schema, values)
-    words = next((value for value in given.values() if isinstance(value, str)), None)
+    if agent.shipped and not values:
+        raise InvalidInput(f"The input is empty. Send a message, or a dict with: {', '.join(keys)}.")
     defaults = {key: value for key, value in agent.start("").items() if key != "messages"}
-    return defaults | values, words or to_json(given)
+    return defaults | values, _in_words(given) or to_json(given)
+
+
+def _in_words(given: Mapping[str, Any]) -> str | None:
+    """The last message's text, or else the first text among the values."""
+    with suppress(KeyError, IndexError, TypeError, ValueError, NotImplementedError):
+        messages = given["messages"]
+        return convert_to_messages(messages[-1:] if isinstance(messages, list) else [messages])[0].text
+    return next((value for value in given.values() if isinstance(value, str)), None)
 
 
 def _require_whole(input_schema: type[Any], values: dict[str, Any]) -> None:

@@ -4,14 +4,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace as with_changes
 from typing import Any
 
+from langgraph.graph import START
+
 from bigtool.agents.agent import NEEDS_MODEL
 from bigtool.agents.roster import NO_DRY_RUN
 from bigtool.errors import InvalidInput, ModelError
+from bigtool.history.edits import write_update
 from bigtool.history.step import Step
 from bigtool.review.calls import Call
 from bigtool.review.decisions import Decision
 from bigtool.runs.breakpoints import pause_points
 from bigtool.runs.moves import Moves
+from bigtool.storage.checkpoints import Draft
 from bigtool.storage.steps import StepInfo
 from bigtool.storage.threads import ThreadInfo, WhatIf
 from bigtool.text import did_you_mean, one_line
@@ -52,7 +56,10 @@ class Thread:
         agent, chosen = services.roster.get(self.info.agent), self.history.branch(branch)
         if agent.needs_model and not (chosen.what_if.model or services.models.name):
             raise ModelError(NEEDS_MODEL)
-        values, request = graph_input(agent, services.roster.shape(agent.name), message)
+        graph = services.roster.shape(agent.name)
+        values, request = graph_input(agent, graph, message)
+        if not (agent.shipped and isinstance(message, str)):  # a reducer or an edge may refuse it, so try it first
+            write_update(graph, Draft(services.database, self.id, chosen.head_id), values, START)
         services.catalog.wait_until_loaded()
         return self._run(moves.send(values, request, chosen.id))
 

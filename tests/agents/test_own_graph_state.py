@@ -226,3 +226,12 @@ def test_the_runtime_context_has_its_defaults(project):
     builder = StateGraph(Notes, Context).add_node("one", lambda state, runtime: {"notes": [runtime.context.note]})
     builder.add_conditional_edges(START, lambda state, runtime: runtime.context.first)
     assert thread_on(project.open(), builder).send({}).wait().values["notes"] == ["from the context"]
+
+
+def test_refused_input_leaves_a_waiting_call_alone(project):
+    thread = thread_on(project.open(), chain(Notes, ask=lambda state: {"notes": [interrupt("Go on?")]}))
+    paused = thread.send({"topic": "owls", "notes": []}).wait()
+    with pytest.raises(InvalidInput, match="concatenate"):
+        thread.send({"topic": "bats", "notes": 5})
+    assert paused.pending
+    assert thread.latest() == paused

@@ -1,0 +1,48 @@
+import pytest
+from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage
+
+from bigtool import Approve, InvalidInput, NotFound
+from tests.support.scripted import Scripted, call, calls
+
+
+class Fake(GenericFakeChatModel):
+    def bind_tools(self, tools, **_):
+        return self
+
+
+def approved(bench, request="weather"):
+    thread = bench.new_thread()
+    paused = thread.send(request).wait()
+    return thread.decide(paused.id, {paused.pending[0].id: Approve()}).wait()
+
+
+@pytest.mark.parametrize("text", ["", "Let me look."])
+def test_langchains_test_model_keeps_its_calls(project, text):
+    model = Fake(messages=iter([AIMessage(text, tool_calls=[call("weather", city="Oslo")]), "Sunny."]))
+    assert [message.text for message in approved(project.open(model)).messages[-2:]] == ["sunny in Oslo", "Sunny."]
+
+
+def test_a_call_whose_id_cannot_be_stored_gets_another(project):
+    model = Scripted(calls(call("weather", city="Oslo") | {"id": "a\0\ud800"}))
+    assert approved(project.open(model)).messages[-1].text == "Answer: sunny in Oslo"
+
+
+def test_a_result_may_be_keyed_by_a_file_name_that_is_not_utf8(project):
+    (project.folder / "shop.py").write_text("def sizes():\n    return {'caf\\udce9': 1}")
+    assert approved(project.open(Scripted(calls(call("sizes")))), "sizes").messages[-1].text == 'Answer: {"caf?": 1}'
+
+
+def test_a_dict_of_messages_gives_the_title_and_an_empty_one_is_refused(project):
+    thread = project.open(Scripted()).new_thread()
+    with pytest.raises(InvalidInput, match="empty"):
+        thread.send({})
+    thread.send({"messages": [("user", "Hello")]}).wait()
+    assert thread.info.title == "Hello"
+
+
+def test_a_step_in_place_of_its_id_is_explained(project):
+    thread = project.open().new_thread("counter")
+    done = thread.send("go").wait()
+    with pytest.raises(NotFound, match=r"step\.id"):
+        thread.fork(done)
