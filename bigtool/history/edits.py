@@ -9,6 +9,7 @@ from langchain_core.messages.utils import convert_to_messages
 from langgraph.channels import BinaryOperatorAggregate
 from langgraph.channels.delta import DeltaChannel
 from langgraph.graph import START, add_messages
+from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, Overwrite, Send
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
@@ -56,6 +57,8 @@ def preview_edit(
             update[key] = _replacing(graph, key, messages)
         else:
             update[key] = checked_value(graph, key, value, replace)
+    if written_by and _gives_the_results(messages_in(before.values), messages):
+        written_by = _tools_node(graph) or written_by
     node = as_node or (_one_of(graph, written_by) if written_by else _author_of(messages))
     if str(node) not in graph.nodes:
         raise InvalidInput(f'The graph has no node "{node}".{did_you_mean(str(node), graph.nodes)}')
@@ -162,6 +165,17 @@ def _one_of(graph: Graph, nodes: list[str]) -> str:
     if not plain:
         raise InvalidInput(f"Several nodes wrote this step: {', '.join(nodes)}. Choose one as as_node.")
     return plain[0]
+
+
+def _gives_the_results(before: list[BaseMessage], after: list[BaseMessage]) -> bool:
+    return bool(unanswered(before) and after) and isinstance(after[-1], ToolMessage) and not unanswered(after)
+
+
+def _tools_node(graph: Graph) -> list[str]:
+    """The node that would have run the calls, where the graph leaves no doubt of it."""
+    nodes = graph.builder.nodes
+    found = [name for name, spec in nodes.items() if name == "tools" or isinstance(spec.runnable, ToolNode)]
+    return found if len(found) == 1 else []
 
 
 def _author_of(messages: list[BaseMessage]) -> str:

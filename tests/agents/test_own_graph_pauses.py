@@ -241,3 +241,13 @@ def test_a_graph_built_with_the_gate_keeps_the_promises(bench):
         thread.fork(row.id).wait()
     assert texts(decide_all(thread, thread.fork(paused.id).wait(), Reuse()))[-1] == "It is sunny"
     assert ran == ["Oslo"]
+
+
+@both_forms
+def test_results_given_by_an_edit_stand_in_for_the_tools_node(bench, mode):
+    ran = []
+    thread = thread_on(bench, approving_agent(mode, ran))
+    paused = thread.send("weather in Oslo").wait()
+    done = thread.editor.mock(paused.id, {paused.messages[-1].tool_calls[0]["id"]: Mock("hail")}).wait()
+    assert (done.status, ran) == ("done", [])
+    assert [message.type for message in done.messages] == ["human", "ai", "tool", "ai"]
