@@ -18,7 +18,7 @@ from bigtool.agents.agent import Graph, default_context
 from bigtool.errors import BigtoolError, InvalidInput
 from bigtool.history.step import on, snapshot
 from bigtool.history.writer import messages_in
-from bigtool.loop.conversation import repaired, unanswered
+from bigtool.loop.conversation import calls_of, repaired, unanswered
 from bigtool.review.marks import marked, marks
 from bigtool.storage.checkpoints import BranchReader, Draft, address
 from bigtool.storage.internals import TASKS, is_state, with_runtime
@@ -137,11 +137,24 @@ def _edited_messages(before: list[BaseMessage], value: Any, replace: bool) -> li
     try:
         given: list[Any] = [_as_message(item) for item in (value if isinstance(value, list) else [value])]
         kept: list[Any] = [] if replace else before
-        merged: Any = add_messages(kept, given)
+        merged: Any = add_messages(kept, _in_place_of_old_results(kept, given))
     except Exception as error:
         raise InvalidInput(f"Those are not valid messages: {one_line(error_text(error), 300)}") from None
     originals = {message.id: message for message in before}
     return [message if message == originals.get(message.id) else _as_edited(message) for message in merged]
+
+
+def _in_place_of_old_results(before: list[BaseMessage], given: list[BaseMessage]) -> list[Any]:
+    """A call has one result, so a new one takes the old one's id. Models may use a call's id again."""
+    old = {message.tool_call_id: message.id for message in before if isinstance(message, ToolMessage)}
+    for call in [*unanswered(before), *(call for message in given for call in calls_of(message))]:
+        old.pop(str(call["id"]), None)
+    return [
+        message.model_copy(update={"id": old.get(message.tool_call_id)})
+        if isinstance(message, ToolMessage) and message.id is None
+        else message
+        for message in given
+    ]
 
 
 def _as_message(item: Any) -> BaseMessage:

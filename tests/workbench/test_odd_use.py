@@ -46,3 +46,11 @@ def test_a_step_in_place_of_its_id_is_explained(project):
     done = thread.send("go").wait()
     with pytest.raises(NotFound, match=r"step\.id"):
         thread.fork(done)
+
+
+def test_a_second_result_for_a_call_replaces_the_first(project):
+    bench = project.open(Scripted(calls(made := call("weather", city="Oslo"))))
+    done = approved(bench)
+    hail = {"role": "tool", "content": "hail", "tool_call_id": made["id"]}
+    edited = bench.thread(bench.threads()[0].id).edit(done.parent_id, {"messages": [hail]}).wait()
+    assert [message.text for message in edited.messages[2:]] == ["hail", "Answer: hail"]
