@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import streamlit as st
 
 from bigtool import BigtoolError, Deny, Reuse
 from bigtool.history.step import Step
-from bigtool.review.decisions import Decision
+from bigtool.review.decisions import PAST_TENSE, Decision
+from bigtool.text import call_text, one_line
 from bigtool.ui import markup, notices, place, prose, refresh
-from bigtool.ui.card import card
+from bigtool.ui.card import card, choices
 from bigtool.ui.place import Place
 
 K = TypeVar("K")
@@ -51,17 +52,17 @@ def _show_halt(here: Place, step: Step) -> None:
         notices.info(f"{step.cause or 'Stopped.'}" + (f" Next: {', '.join(upcoming)}." if upcoming else ""), "pause")
     if not thread.can_change:
         return
-    buttons, errors = st.container(horizontal=True, vertical_alignment="center"), st.container()
-    with buttons:
+    with st.container(horizontal=True, vertical_alignment="center"):
         label, icon = ("Retry", "refresh") if failed else ("Continue", "play_arrow")
         may_reload = failed and here.is_own_graph and here.bench.person.role == "admin"
         reload = may_reload and st.button("Reload the code and retry", type="primary", icon=":material/code:")
-        kind: Literal["primary", "secondary"] = "secondary" if may_reload else "primary"
-        resume = st.button(label, type=kind, icon=f":material/{icon}:", key=f"resume-{step.id}")
+        resume = st.button(
+            label, type=choices.emphasis(not may_reload), icon=f":material/{icon}:", key=f"resume-{step.id}"
+        )
         if failed and not here.is_own_graph:
             st.page_link("pages/settings.py", label="Model settings", icon=":material/settings:")
     if resume or reload:
-        with notices.attempt(errors_in=errors):
+        with notices.attempt():
             if reload:
                 here.bench.reload()
             place.follow(thread, thread.resume(step.id))
@@ -71,6 +72,11 @@ def _show_cards(here: Place, step: Step) -> None:
     if step.cause:
         notices.error(step.cause)
     refresh.watch(lambda: [call.decided_by for call in map(here.bench.inbox.current, step.pending) if call])
+    with st.container(key="decided"):
+        for call in here.thread.history.calls(step.id):
+            if call.status == "decided" and call.decision:
+                what = one_line(call_text(call.name, call.args))
+                markup.caption(f"{what} is {PAST_TENSE[call.decision.kind]}, and waits until every call is decided.")
     first_choices = {call.id: card.show(here.bench, here.thread, call) for call in step.pending}
     if len(step.pending) < 2 or not here.thread.can_decide:
         return

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from bigtool import BigtoolError, secrets
 from bigtool.ui.markup import literal
@@ -35,13 +34,12 @@ def show_toasts() -> None:
 
 
 @contextmanager
-def attempt(done: str | None = None, *, errors_in: DeltaGenerator | None = None) -> Iterator[None]:
+def attempt(done: str | None = None) -> Iterator[None]:
     """Around what a click does. The page is then drawn afresh; or the refusal shows, and what was typed stays."""
     try:
         yield
     except BigtoolError as refusal:
-        with errors_in or st.container():
-            error(str(refusal))
+        error(str(refusal))
         return
     if done:
         toast(done)

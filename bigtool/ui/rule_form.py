@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -71,7 +72,7 @@ def _conditions(key: str, start: Rule | None) -> list[tuple[str, str, str]]:
         test = middle.selectbox("Condition", tests, tests.index(test), key=f"{key}-test-{number}", **shown)
         value = right.text_input("Value", value, key=f"{key}-value-{number}", disabled=test == ANY, **shown)
         typed.append((path.strip(), test, value))
-    add = lambda: rows.append(("", "equals", ""))  # noqa: E731
+    add = partial(rows.append, ("", "equals", ""))
     st.button("Add a condition", key=f"{key}-more", type="tertiary", icon=":material/add:", on_click=add)
     return [(path, TESTS[test], value) for path, test, value in typed if test != ANY and (path or value)]
 

@@ -23,6 +23,7 @@ HERE = Path(__file__).parent
 LOGO = str(HERE / "logo.svg")
 
 _opening = threading.Lock()
+_closing = threading.Event()
 _admitted: ContextVar[Workbench] = ContextVar("admitted")
 
 
@@ -87,8 +88,13 @@ def _open_workbench() -> Workbench:
     Settings().export_env()
     bench = Workbench.open()
     # By the time of atexit the thread pools have shut down, and a run could no longer record its end.
-    threading._register_atexit(bench.close)  # type: ignore[attr-defined]
+    threading._register_atexit(_close, bench)  # type: ignore[attr-defined]
     return bench
+
+
+def _close(bench: Workbench) -> None:
+    _closing.set()
+    bench.close()
 
 
 @contextmanager
@@ -96,6 +102,8 @@ def _errors_in_words(key: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if _closing.is_set():  # the database has closed under a page that was still being drawn
+            st.stop()
         if isinstance(error, BigtoolError):
             notices.error(str(error))
         else:

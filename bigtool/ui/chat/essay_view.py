@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -19,7 +20,7 @@ def show(here: Place, step: Step) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         markup.caption(f"Drafts written: {values.get('revision_number', 0)} of {values.get('max_revisions', 0)}")
         if values.get("draft"):
-            essay = lambda: here.thread.history.export("essay", here.branch.id)  # noqa: E731
+            essay = partial(here.thread.history.export, "essay", here.branch.id)
             st.download_button("Download", essay, "essay.md", icon=":material/download:", on_click="ignore")
     newest = "Draft" if values.get("draft") else "Sources" if values.get("content") else "Plan"
     newest = "Critique" if step.next == ("research_critique",) else newest

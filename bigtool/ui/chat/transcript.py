@@ -1,6 +1,7 @@
 """A branch's messages, with what can be done to each in place."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby, takewhile
 
 import streamlit as st
@@ -119,7 +120,7 @@ class _Message:
         arrow("Next version", "chevron_right", siblings.position + 1)
 
     def _show_actions(self) -> None:
-        start_editing = lambda: st.session_state.update(editing=self._key)  # noqa: E731
+        start_editing = partial(st.session_state.update, editing=self._key)
         st.button("Edit", key=f"edit-{self._key}", icon=":material/edit:", type="tertiary", on_click=start_editing)
         if self._message.type != "ai" or self._here.is_own_graph:
             return

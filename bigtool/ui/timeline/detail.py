@@ -12,7 +12,7 @@ from bigtool.review.decisions import PAST_TENSE
 from bigtool.storage.steps import StepInfo
 from bigtool.text import call_text, one_line
 from bigtool.ui import going_back, head, markup, notices, place, state
-from bigtool.ui.card import card
+from bigtool.ui.card import choices
 from bigtool.ui.place import Place
 from bigtool.ui.timeline import compare, drawing, edit, request, what_if
 
@@ -57,7 +57,7 @@ def _show_ways_back(here: Place, step: Step) -> None:
     open_calls = [call for call in unanswered(step.messages) if call["name"] != "retrieve_tools"]
     mocks = {}
     with st.container(horizontal=True):
-        kind: Literal["primary", "secondary"] = "primary" if step.status == "done" else "secondary"
+        kind = choices.emphasis(step.status == "done")
         replay = st.button("Replay from here", type=kind, icon=":material/replay:", key=f"replay-{step.id}")
         for call in open_calls:
             label = (
@@ -65,7 +65,7 @@ def _show_ways_back(here: Place, step: Step) -> None:
                 if len(open_calls) == 1
                 else f"Mock {one_line(call_text(call['name'], call['args']), 40)}"
             )
-            if mock := card.mock_button(f"{step.id}-{call['id']}", markup.literal(label)):
+            if mock := choices.mock_button(f"{step.id}-{call['id']}", markup.literal(label)):
                 mocks[str(call["id"])] = mock
     if replay or mocks:
         with notices.attempt():

@@ -1,0 +1,121 @@
+"""What a card offers, and its row of buttons."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import streamlit as st
+
+from bigtool import Approve, Deny, InvalidInput, Mock, Reuse
+from bigtool.catalog.tool import Tool
+from bigtool.review.calls import Call
+from bigtool.review.decisions import Decision
+from bigtool.text import problems_text, to_json
+from bigtool.ui import markup
+from bigtool.ui.card.form import Filled
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A call with the tool and the arguments that now stand on its card."""
+
+    call: Call
+    tool: Tool | None
+    filled: Filled
+    dry_run: bool
+
+    @property
+    def approval(self) -> Approve:
+        if self.tool and self.tool.id != self.call.tool_id:
+            return Approve(self.filled.args, self.tool.id)
+        typed, proposed = (to_json(sorted(args.items())) for args in (self.filled.args, self.call.args))
+        return Approve() if typed == proposed else Approve(self.filled.args)
+
+    @property
+    def recorded(self) -> Call | None:
+        return self.call.recorded if self.approval == Approve() else None
+
+    @property
+    def is_repeat(self) -> bool:
+        return self.call.status == "uncertain" or self.recorded is not None
+
+    @property
+    def can_reuse(self) -> bool:
+        return "reuse" in self.call.card.choices and self.recorded is not None and self.recorded.result is not None
+
+    @property
+    def can_run(self) -> bool:
+        is_allowed = bool({"approve", "edit"} & set(self.call.card.choices)) and not self.dry_run
+        return is_allowed and self.tool is not None and not self.tool.cannot_run
+
+    @property
+    def along_with_others(self) -> Decision | None:
+        """Running a call again is never part of a decision on several."""
+        if self.call.status == "uncertain" or self.filled.problems:
+            return None
+        return Reuse() if self.can_reuse else self.approval if self.can_run and not self.is_repeat else None
+
+    def checked(self, decision: Decision) -> Decision:
+        if isinstance(decision, Approve) and self.filled.problems:
+            raise InvalidInput(f"Nothing ran. Correct the arguments first: {problems_text(self.filled.problems)}")
+        return decision
+
+
+def show(key: str, offer: Offer) -> Decision | None:
+    """The decision that was clicked just now."""
+    card, uncertain = offer.call.card, offer.call.status == "uncertain"
+    clicked: list[Decision | None] = []
+    with st.container(horizontal=True):
+        if offer.can_reuse:
+            clicked.append(_reuse_button(key))
+        if offer.can_run:
+            clicked.append(_approve_button(key, offer))
+        if "deny" in card.choices:
+            clicked.append(_deny_button(key, "Mark as failed" if uncertain else "Deny"))
+        if "mock" in card.choices:
+            label = "Respond" if card.form != "gate" else "Supply the result" if uncertain else "Mock"
+            clicked.append(mock_button(key, label, first=not (offer.can_run or offer.can_reuse)))
+        if "edit" in card.choices:
+            _edit_button(key, offer.call)
+    return next(filter(None, clicked), None)
+
+
+def chosen_tool_id(key: str, call: Call) -> str:
+    return str(st.session_state.get(f"{key}-tool", call.tool_id))
+
+
+def mock_button(key: str, label: str, *, first: bool = False) -> Mock | None:
+    popover = st.popover(label, icon=":material/theater_comedy:", key=f"{key}-mock", type=emphasis(first))
+    with popover, st.form(f"{key}-mocked", border=False):
+        result = st.text_area("Result", placeholder="Nothing runs. The model gets this as the tool's result.")
+        is_error = st.checkbox("As an error")
+        return Mock(result, is_error) if st.form_submit_button("Use this result", type="primary") else None
+
+
+def emphasis(is_first_choice: bool) -> Literal["primary", "secondary"]:
+    return "primary" if is_first_choice else "secondary"
+
+
+def _reuse_button(key: str) -> Reuse | None:
+    clicked = st.button("Use the recorded result", key=f"{key}-reuse", type="primary", icon=":material/history:")
+    return Reuse() if clicked else None
+
+
+def _approve_button(key: str, offer: Offer) -> Approve | None:
+    label = "Run again" if offer.is_repeat else "Approve" if offer.approval == Approve() else "Approve as edited"
+    icon = ":material/replay:" if offer.is_repeat else ":material/check:"
+    clicked = st.button(label, key=f"{key}-approve", type=emphasis(not offer.is_repeat), icon=icon)
+    return offer.approval if clicked else None
+
+
+def _deny_button(key: str, label: str) -> Deny | None:
+    with st.popover(label, icon=":material/block:", key=f"{key}-deny"), st.form(f"{key}-denial", border=False):
+        reason = st.text_input("Reason", placeholder="Optional. The model reads it.")
+        return Deny(reason) if st.form_submit_button(f"{label} now", type="primary") else None
+
+
+def _edit_button(key: str, call: Call) -> None:
+    with st.popover("Edit", icon=":material/edit:", key=f"{key}-edit"):
+        markup.caption("Change the arguments right in the card, then approve.")
+        if call.card.alternatives:
+            tool_ids = [call.tool_id, *call.card.alternatives]
+            st.selectbox("Or use another tool", tool_ids, key=f"{key}-tool", persist_state="session")
