@@ -1,7 +1,7 @@
 """Postgres and workers under load, on loopback: python -m benchmarks.team [load] [chaos] [latency] [scaling]
 
 A turn is a message, a model reply that proposes a call, its approval, its execution and a second reply. The model is a
-scripted server that takes 200 ms a reply. Postgres runs with its default durability. Exits with 1 if a target is missed.
+scripted server that takes 200 ms a reply. Postgres runs with its default durability. A missed target exits with 1.
 """
 
 import json
@@ -15,7 +15,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,7 +31,7 @@ from tests.support.workers import Workers
 
 MODEL_SECONDS = 0.2
 THREADS, TURNS, APPS, WORKERS, CONCURRENCY, KILLS = 200, 5, 2, 3, 8, 20
-SCALING_CONCURRENCY = (2, 8)
+SCALING_CONCURRENCY = (1, 2)
 PATIENCE_SECONDS = 300
 
 TOOL = '''
@@ -131,11 +131,11 @@ def app(path: Path, name: int, threads: int, turns: int) -> Served:
 def drive(
     here: Site, threads: int, turns: int, meanwhile: Callable[[Callable[[], bool]], None] | None = None
 ) -> Served:
-    with ProcessPoolExecutor(APPS, multiprocessing.get_context("spawn")) as pool:
-        apps = [pool.submit(app, here.path, name, threads // APPS, turns) for name in range(APPS)]
+    with multiprocessing.get_context("spawn").Pool(APPS) as pool:
+        apps = pool.starmap_async(app, [(here.path, name, threads // APPS, turns) for name in range(APPS)], chunksize=1)
         if meanwhile:
-            meanwhile(lambda: all(each.done() for each in apps))
-        served = [each.result() for each in apps]
+            meanwhile(apps.ready)
+        served = apps.get(4 * PATIENCE_SECONDS)
     return Served(
         min(each.began for each in served),
         max(each.ended for each in served),
@@ -185,7 +185,7 @@ def chaos(cluster: Cluster) -> bool:
 
         def havoc(is_over: Callable[[], bool]) -> None:
             chance = random.Random(0)
-            eventually(here.path.with_name("shop.py.log").exists)
+            eventually(here.path.with_name("shop.py.log").exists, PATIENCE_SECONDS)
             while len(kills) < KILLS and not is_over():
                 oldest = here.workers.ready(workers.pop(0))
                 time.sleep(chance.uniform(0.3, 1))

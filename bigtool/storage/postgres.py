@@ -24,7 +24,7 @@ MOST_CONNECTIONS = 10  # for each process
 PATIENCE_SECONDS = 30
 SETUP_LOCK = int.from_bytes(b"bigtool")
 
-DEFAULTS = {"application_name": "bigtool", "connect_timeout": 10, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
+DEFAULTS = "application_name=bigtool connect_timeout=10 keepalives_idle=10 tcp_user_timeout=30000"
 # A process that freezes must let go of the rows it has locked. Compiling a query costs more than any of ours takes.
 SESSION = "SET idle_in_transaction_session_timeout = '30s'; SET jit = off"
 APPEND_ONLY = """CREATE FUNCTION bigtool_append_only() RETURNS trigger LANGUAGE plpgsql
@@ -146,7 +146,7 @@ def _conninfo(url: str) -> str:
             'and percent-encode the password: "@" is %40, "/" is %2F and "%" is %25.'
         )
     secrets.remember(str(given.get("password", "")))
-    return make_conninfo("", **{**DEFAULTS, **given, "client_encoding": "utf8"})
+    return make_conninfo(DEFAULTS, **{**given, "client_encoding": "utf8"})
 
 
 def _configure(connection: Connection) -> None:
