@@ -5,6 +5,7 @@ import contextvars
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
 T = TypeVar("T")
@@ -22,8 +23,15 @@ def submit(loop_name: LoopName, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
         if loop_name not in _loops:
             loop = _loops[loop_name] = asyncio.new_event_loop()
             loop.set_default_executor(ThreadPoolExecutor(64, f"bigtool-{loop_name}"))
-            threading.Thread(target=loop.run_forever, name=f"bigtool-{loop_name}", daemon=True).start()
+            threading.Thread(target=_keep_running, args=[loop], name=f"bigtool-{loop_name}", daemon=True).start()
     return asyncio.run_coroutine_threadsafe(coroutine, _loops[loop_name])
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    """sys.exit() in any task breaks out of the loop that all share. Whoever awaits that task still gets the error."""
+    while True:
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
 
 
 def in_thread(work: Callable[[], T]) -> Future[T]:
