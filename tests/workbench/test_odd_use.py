@@ -1,8 +1,11 @@
+import sys
+
 import pytest
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 
 from bigtool import Approve, InvalidInput, NotFound
+from tests.support.graphs import Notes, chain, thread_on
 from tests.support.scripted import Scripted, call, calls
 
 
@@ -54,3 +57,10 @@ def test_a_second_result_for_a_call_replaces_the_first(project):
     hail = {"role": "tool", "content": "hail", "tool_call_id": made["id"]}
     edited = bench.thread(bench.threads()[0].id).edit(done.parent_id, {"messages": [hail]}).wait()
     assert [message.text for message in edited.messages[2:]] == ["hail", "Answer: hail"]
+
+
+def test_a_node_that_exits_fails_its_own_run_and_no_other(project):
+    bench = project.open()
+    failed = thread_on(bench, chain(Notes, leave=lambda state: sys.exit(2))).send({"topic": "owls"}).wait(30)
+    assert (failed.status, "SystemExit: 2" in failed.cause) == ("failed", True)
+    assert bench.new_thread("counter").send("go").wait(30).values == {"count": 3}
