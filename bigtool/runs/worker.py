@@ -11,7 +11,7 @@ from procrastinate import App, PsycopgConnector
 from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Job
 from procrastinate.manager import JobManager, NotificationCallback
-from psycopg import AsyncConnection
+from psycopg import AsyncConnection, OperationalError
 
 from bigtool import secrets
 from bigtool.agents import roster
@@ -62,17 +62,26 @@ async def _take_jobs(services: Services, queue: Queue, host: Host, concurrency: 
         if await asyncio.to_thread(claim, lease):
             await asyncio.wrap_future(host.carry_out(lease))
 
-    async with app.open_async():
-        sweeping = asyncio.create_task(_retry_stalled(queue))
-        await app.run_worker_async(
-            concurrency=concurrency,
-            delete_jobs="always",
-            fetch_job_polling_interval=POLL_SECONDS,
-            update_heartbeat_interval=RENEW_SECONDS,
-            abort_job_polling_interval=DAY,  # Stop goes through the lease
-            stalled_worker_timeout=DAY,  # a worker that is struck off during an outage could take no more jobs
-        )
-        sweeping.cancel()
+    sweeping = asyncio.create_task(_retry_stalled(queue))
+    await _run_worker(app, concurrency)
+    sweeping.cancel()
+
+
+async def _run_worker(app: App, concurrency: int) -> None:
+    """It begins by connecting and registering, which an outage may cut off too."""
+    while True:
+        with _despite_outage():
+            async with app.open_async():
+                return await app.run_worker_async(
+                    concurrency=concurrency,
+                    delete_jobs="always",
+                    fetch_job_polling_interval=POLL_SECONDS,
+                    update_heartbeat_interval=RENEW_SECONDS,
+                    abort_job_polling_interval=DAY,  # Stop goes through the lease
+                    stalled_worker_timeout=DAY,  # one that is struck off during an outage could take no more jobs
+                )
+        await app.close_async()  # a pool that failed to open would be kept
+        await asyncio.sleep(POLL_SECONDS)
 
 
 class _PatientJobs(JobManager):
@@ -118,7 +127,7 @@ async def _retry_stalled(queue: Queue) -> None:
 def _despite_outage() -> Iterator[None]:
     try:
         yield
-    except (ConnectorException, DatabaseAway) as error:
+    except (ConnectorException, DatabaseAway, OperationalError) as error:
         log.warning("A request to the queue failed: %s", secrets.hide(error_text(error.__cause__ or error)))
 
 

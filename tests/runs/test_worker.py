@@ -154,6 +154,17 @@ def test_a_job_that_was_taken_but_never_begun_comes_round_again(staffed):
     assert run.wait(60).messages[-1].text == "Answer: hello"
 
 
+def test_a_worker_whose_first_requests_fail_tries_again(team):
+    with team.database() as database:
+        database.execute("ALTER TABLE procrastinate_workers RENAME TO away")
+        worker = team.workers.start()
+        eventually(lambda: "A request to the queue failed" in team.workers.log(worker) or worker.poll())
+        database.execute("ALTER TABLE away RENAME TO procrastinate_workers")
+
+    assert worker.poll() is None
+    assert team.bench.new_thread().send("hello").wait(60).messages[-1].text == "Answer: hello"
+
+
 def test_after_a_kill_a_model_step_resumes_elsewhere_and_a_call_in_flight_is_uncertain(team):
     doomed = team.workers.start()
     in_tool, tool_run = team.lingers("never")
