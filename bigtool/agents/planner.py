@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from bigtool.agents import tool_agent
 from bigtool.agents.agent import Agent, Graph, Parts, as_message
 from bigtool.agents.asking import ask_for, ask_text
+from bigtool.errors import InvalidInput
 from bigtool.review.gate import Gate
 
 MOST_STEPS = 10  # in a plan, and between two pauses
@@ -67,6 +68,8 @@ def build(parts: Parts) -> Graph:
 
 
 def _briefing(state: Planning) -> str:
+    if not state["messages"]:
+        raise InvalidInput("The planner has no request to work on. Send a message.")
     *earlier, request = state["messages"][-EARLIER_MESSAGES:]
     sections: dict[str, list[str]] = {
         "Earlier conversation": [f"{message.type}: {message.text}" for message in earlier],

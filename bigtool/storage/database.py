@@ -12,6 +12,8 @@ from bigtool.errors import BigtoolError
 
 Row = dict[str, Any]
 
+CLOSED = "This workbench is closed. Open it again."
+
 
 class DatabaseAway(BigtoolError):
     def __init__(self) -> None:

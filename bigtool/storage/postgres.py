@@ -15,8 +15,8 @@ from psycopg.rows import dict_row
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from bigtool import secrets
-from bigtool.errors import ConfigError
-from bigtool.storage.database import Database, DatabaseAway, Row, storable
+from bigtool.errors import BigtoolError, ConfigError
+from bigtool.storage.database import CLOSED, Database, DatabaseAway, Row, storable
 from bigtool.storage.migrations import POSTGRES, migrate
 from bigtool.storage.serializer import Serializer
 
@@ -64,6 +64,8 @@ class _Pool(ConnectionPool[Connection]):
                 self.putconn(connection)
 
     def _live_connection(self) -> Connection:
+        if self.closed:
+            raise BigtoolError(CLOSED)
         deadline = time.monotonic() + PATIENCE_SECONDS
         while time.monotonic() < deadline:
             with suppress(PoolTimeout):

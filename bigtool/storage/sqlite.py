@@ -13,8 +13,8 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.base import Op, Result
 from langgraph.store.sqlite import SqliteStore
 
-from bigtool.errors import ConfigError
-from bigtool.storage.database import Database, Row, storable
+from bigtool.errors import BigtoolError, ConfigError
+from bigtool.storage.database import CLOSED, Database, Row, storable
 from bigtool.storage.migrations import SQLITE, migrate
 from bigtool.storage.serializer import Serializer
 
@@ -42,14 +42,20 @@ class SqliteDatabase(Database):
             raise ConfigError(f"Can't open {self._path}: {error}. Check data_dir, or restore a backup.") from error
 
     def _set_up(self) -> None:
-        self._connection = self._connect("FULL")
-        self._connection.create_function("LOWER", 1, str.lower, deterministic=True)  # SQLite's knows only ASCII
+        self._connect("FULL").create_function("LOWER", 1, str.lower, deterministic=True)  # SQLite's knows only ASCII
         migrate(self, SQLITE)
         # A checkpoint counts once our tables name it, and that commit flushes the whole log.
         self.checkpoints = saver = SqliteSaver(self._connect("NORMAL"), serde=Serializer())
         self.store = store = _Store(self._connect("FULL"))
         saver.setup()
         store.setup()
+
+    @property
+    def _connection(self) -> sqlite3.Connection:
+        """Ours is the first. The others are LangGraph's."""
+        if not self._connections:
+            raise BigtoolError(CLOSED)
+        return self._connections[0]
 
     def _connect(self, synchronous: str) -> sqlite3.Connection:
         connection = sqlite3.connect(self._path, timeout=60, isolation_level=None, check_same_thread=False)
@@ -90,5 +96,5 @@ class SqliteDatabase(Database):
 
     def close(self) -> None:
         with self._lock:
-            for connection in self._connections:
-                connection.close()
+            while self._connections:
+                self._connections.pop().close()

@@ -4,7 +4,7 @@ import pytest
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 
-from bigtool import Approve, InvalidInput, NotFound
+from bigtool import Approve, BigtoolError, InvalidInput, NotFound
 from tests.support.graphs import Notes, chain, thread_on
 from tests.support.scripted import Scripted, call, calls
 
@@ -64,3 +64,10 @@ def test_a_node_that_exits_fails_its_own_run_and_no_other(project):
     failed = thread_on(bench, chain(Notes, leave=lambda state: sys.exit(2))).send({"topic": "owls"}).wait(30)
     assert (failed.status, "SystemExit: 2" in failed.cause) == ("failed", True)
     assert bench.new_thread("counter").send("go").wait(30).values == {"count": 3}
+
+
+def test_a_closed_workbench_says_so(any_project):
+    with any_project.open() as bench:
+        thread = bench.new_thread("counter")
+    with pytest.raises(BigtoolError, match="closed"):
+        thread.send("go")
