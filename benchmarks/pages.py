@@ -94,6 +94,7 @@ def compare(what: str, *sides: Callable[[], dict[str, float]]) -> None:
 def start(browser: BrowserContext, scratch: Path) -> None:
     def seconds_to_start(command: list[str]) -> dict[str, float]:
         folder = new_folder(scratch)
+        (folder / "bigtool.toml").unlink()  # as a new user has it, with the embedder loading in the background
         (folder / "bare.py").write_text(BARE)
         began = time.perf_counter()
         with serving(folder, command) as (url, _):
