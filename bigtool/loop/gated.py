@@ -27,6 +27,7 @@ from bigtool.review.marks import Search, marked, marks
 from bigtool.text import as_text, problems_text
 
 MOST_DENIALS = 2  # of one call in one turn; then it is refused without asking, and the run stops
+MOST_SAME_SEARCHES = 3  # in one turn. Searches ask nobody, so nothing else would stop a model that is stuck on one.
 REPEATED = "This exact call has been denied twice, so it was refused. Don't make it again."
 
 
@@ -73,15 +74,24 @@ class GatedNodes:
             results[str(call["id"])] = result = await self._answer_search(call)
             fresh += marks(result)["search"]["found"] if "search" in marks(result) else []
 
-        replies = sum(isinstance(message, AIMessage) for message in turn)
-        if any(marks(result).get("repeated") for result in results.values()):
-            gate.pause("The model keeps repeating a call that was denied. Tell it what to do instead, or continue.")
-        elif replies and replies % gate.limits.steps_per_turn == 0:
-            gate.pause(f"The model has taken {replies} steps in this turn without an answer. Continue to let it go on.")
+        if cause := self._why_pause(turn, list(results.values()), gate.limits.steps_per_turn):
+            gate.pause(cause)
         return {
             "messages": [results[str(call["id"])] for call in calls],
             "selected_tool_ids": Overwrite(_freshened(state["selected_tool_ids"], fresh)),
         }
+
+    def _why_pause(self, turn: list[BaseMessage], results: list[ToolMessage], most_steps: int) -> str | None:
+        replies = [message for message in turn if isinstance(message, AIMessage)]
+        if any(marks(result).get("repeated") for result in results):
+            return "The model keeps repeating a call that was denied. Tell it what to do instead, or continue."
+        if replies and len(replies) % most_steps == 0:
+            return f"The model has taken {len(replies)} steps in this turn without an answer. Continue to let it go on."
+        searching = [reply for reply in replies if any(map(self._retriever.takes, reply.tool_calls))]
+        searched = [[call["args"] for call in reply.tool_calls] for reply in searching]
+        if searched and searching[-1] is replies[-1] and searched.count(searched[-1]) % MOST_SAME_SEARCHES == 0:
+            return "The model keeps making the same search. Tell it what to do instead, or continue."
+        return None
 
     def _check(self, call: ToolCall, turn: list[BaseMessage], bound: list[Tool]) -> Proposal | ToolMessage:
         """The call as it goes to the gate, or the reason that it doesn't."""

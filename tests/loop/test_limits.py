@@ -27,7 +27,7 @@ def test_a_call_that_is_unknown_unoffered_or_invalid_never_runs(project):
 
 def test_a_turn_stops_at_the_step_limit_and_continues(project):
     project.configure("[limits]\nsteps_per_turn = 3")
-    model = Scripted(otherwise=lambda _: calls(call("retrieve_tools", query="refund")))
+    model = Scripted(otherwise=lambda messages: calls(call("retrieve_tools", query=f"refund {len(messages)}")))
     thread = project.open(model).new_thread()
     stopped = thread.send("loop").wait()
     assert (stopped.status, len(model.requests)) == ("stopped", 3)
@@ -36,6 +36,16 @@ def test_a_turn_stops_at_the_step_limit_and_continues(project):
     assert (stopped.status, len(model.requests)) == ("stopped", 6)
     model.script = ["Done."]
     assert thread.send("enough").wait().messages[-1].text == "Done."
+
+
+def test_a_model_that_repeats_a_search_is_stopped(project):
+    model = Scripted(otherwise=lambda _: calls(call("retrieve_tools", query="refund")))
+    thread = project.open(model).new_thread()
+    stopped = thread.send("loop").wait()
+    assert (stopped.status, len(model.requests)) == ("stopped", 3)
+    assert "same search" in stopped.cause
+    model.script = ["Done."]
+    assert thread.resume(stopped.id).wait().messages[-1].text == "Done."
 
 
 def test_a_model_that_repeats_a_denied_call_is_stopped(project):
