@@ -17,7 +17,7 @@ LONGEST_SHOWN = 20_000
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # Streamlit makes icons of ":name:" and symbols of "->" or "--" after it has undone the escapes.
-_REWRITTEN = re.compile(r"(?<=:)(?=[a-z_+/-]|\d+:)|(?<=[-<>~])(?=[->=])")
+_REWRITTEN = re.compile(r"(?<=:)(?=[a-z_+/-]|\d+[a-z]|\d{3,}:)|(?<=[-<>~])(?=[->=])")
 _INDENT = re.compile(r"^[ \t]+", re.MULTILINE)  # which would begin a block of code
 _WORD_JOINER, _NO_BREAK_SPACE = "\u2060", "\u00a0"
 

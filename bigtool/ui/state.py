@@ -30,7 +30,7 @@ def side_by_side(left_name: str, right_name: str, differences: list[Difference])
 def changes(differences: list[Difference]) -> Markup:
     """Before and after, one above the other. What is new needs no marks."""
     rows = []
-    for difference in differences[:MOST_ROWS]:
+    for difference in [each for each in differences if each.left != each.right][:MOST_ROWS]:
         left, right = difference.words
         marked = [markup.changed_words(left, "del"), markup.changed_words(right, "ins")]
         rows.append((difference.label, markup.join(marked) if difference.left else markup.text(difference.right or "")))

@@ -132,3 +132,36 @@ def test_a_card_suggests_a_rule_and_shows_the_change_that_suspends_it(project, o
     bench.catalog.reload_source("shop")
     assert "Change the weather" in open_page(bench, thread=paused()[0].id).code[0].value
     assert "Suspended" in open_page(bench, "rules").warning[0].value
+
+
+def test_a_recorded_result_comes_first_on_a_new_branch_but_not_in_a_later_turn(project, open_page):
+    bench = project.open()
+    thread = bench.new_thread()
+    paused = thread.send('weather in "Oslo"').wait()
+    decide_all(thread, paused)
+
+    def first_choice():
+        return next(each.label for each in open_page(bench, thread=thread.id).button if each.key.startswith("call-"))
+
+    thread.send('weather in "Oslo"').wait()
+    assert first_choice() == "Approve"
+    thread.fork(paused.id).wait()
+    assert first_choice() == "Use the recorded result"
+
+
+def test_chat_names_the_rule_that_decided_for_an_own_graph(project, open_page):
+    @tool
+    def pay(order: str) -> str:
+        """Pay an order."""
+        return "paid"
+
+    bench, asking = project.open(), HumanInTheLoopMiddleware({"pay": True})
+    bench.rules.add(effect="allow", tool="mine/pay")
+    thread = thread_on(bench, create_agent(Scripted(calls(call("pay", order="A"))), [pay], middleware=[asking]))
+    assert thread.send("pay A").wait().status == "done"
+    assert "Approved by the rule: allow mine/pay" in text_of(open_page(bench, thread=thread.id))
+
+
+def test_the_page_says_when_no_worker_is_up(project, postgres_url, open_page):
+    project.use_database(postgres_url, workers=True)
+    assert "No worker is up" in open_page(project.open()).warning[0].value

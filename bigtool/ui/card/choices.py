@@ -36,7 +36,10 @@ class Offer:
 
     @property
     def is_repeat(self) -> bool:
-        return self.call.status == "uncertain" or self.recorded is not None
+        """Asking again in a later turn of the same branch is no repeat: the person wants a fresh result."""
+        call, earlier = self.call, self.recorded
+        is_replay = earlier is not None and (earlier.branch_id != call.branch_id or earlier.turn_id == call.turn_id)
+        return is_replay or call.status == "uncertain"
 
     @property
     def can_reuse(self) -> bool:
@@ -52,7 +55,7 @@ class Offer:
         """Running a call again is never part of a decision on several."""
         if self.call.status == "uncertain" or self.filled.problems:
             return None
-        return Reuse() if self.can_reuse else self.approval if self.can_run and not self.is_repeat else None
+        return self.approval if self.can_run and not self.is_repeat else Reuse() if self.can_reuse else None
 
     def checked(self, decision: Decision) -> Decision:
         if isinstance(decision, Approve) and self.filled.problems:
@@ -65,10 +68,13 @@ def show(key: str, offer: Offer) -> Decision | None:
     card, uncertain = offer.call.card, offer.call.status == "uncertain"
     clicked: list[Decision | None] = []
     with st.container(horizontal=True):
-        if offer.can_reuse:
-            clicked.append(_reuse_button(key))
+        reuse_first = offer.is_repeat or not offer.can_run
+        if offer.can_reuse and reuse_first:
+            clicked.append(_reuse_button(key, first=True))
         if offer.can_run:
             clicked.append(_approve_button(key, offer))
+        if offer.can_reuse and not reuse_first:
+            clicked.append(_reuse_button(key, first=False))
         if "deny" in card.choices:
             clicked.append(_deny_button(key, "Mark as failed" if uncertain else "Deny"))
         if "mock" in card.choices:
@@ -95,8 +101,8 @@ def emphasis(is_first_choice: bool) -> Literal["primary", "secondary"]:
     return "primary" if is_first_choice else "secondary"
 
 
-def _reuse_button(key: str) -> Reuse | None:
-    clicked = st.button("Use the recorded result", key=f"{key}-reuse", type="primary", icon=":material/history:")
+def _reuse_button(key: str, *, first: bool) -> Reuse | None:
+    clicked = st.button("Use the recorded result", key=f"{key}-reuse", type=emphasis(first), icon=":material/history:")
     return Reuse() if clicked else None
 
 

@@ -63,6 +63,9 @@ def show_effect(tool: Tool | None, filled: Filled) -> None:
 
 def _show_recorded(earlier: Call) -> None:
     at = markup.when(earlier.started_at or earlier.created_at)
+    if earlier.card.form != "gate":
+        notices.warning(f"The same call was approved at {at} in this thread, so the graph has probably made it.")
+        return
     if earlier.result is None:
         notices.warning(f"The same call started at {at} in this thread and gave no result. It may have taken effect.")
         return

@@ -28,7 +28,8 @@ class Field:
     def is_text(self) -> bool:
         """Typed without quotes. Everything else is typed as JSON."""
         holds_text = self.value is MISSING or self.value is None or isinstance(self.value, str)
-        return set(self.types) - {"null"} == {"string"} and holds_text and not self.options
+        takes_text = set(self.types) - {"null"} == {"string"} if self.types else isinstance(self.value, str)
+        return takes_text and holds_text and not self.options
 
     @property
     def is_list(self) -> bool:

@@ -8,10 +8,13 @@ import streamlit as st
 from bigtool import BigtoolError
 from bigtool.agents import essay, planner, roster
 from bigtool.history.step import Step
+from bigtool.history.tree import Tree
 from bigtool.history.writer import messages_in
-from bigtool.ui import head, markup, notices, place, scripts, state
+from bigtool.ui import decided, head, markup, notices, place, scripts, state
 from bigtool.ui.chat import composer, essay_view, plan_view, transcript
 from bigtool.ui.place import Place
+
+STEPS_WITH_DECISIONS = 20  # the latest; the Timeline has them all
 
 
 def show(here: Place) -> None:
@@ -60,6 +63,17 @@ def _hint(step: Step) -> str:
     return "A message now stops this run" if step.status == "running" else "Message the agent"
 
 
+def _show_decisions(here: Place, step: Step) -> None:
+    """Only the tool agent keeps them in its messages."""
+    history = here.thread.history
+    asked_at = {entry.step_id for entry in here.bench.audit.entries(thread=here.thread.id) if entry.call_id}
+    on_the_way = [each.id for each in Tree(history.timeline(), {}).path(step.id) if each.id in asked_at]
+    if calls := [
+        call for step_id in on_the_way[-STEPS_WITH_DECISIONS:] for call in history.calls(step_id) if call.decision
+    ]:
+        markup.show(markup.folded(markup.muted(markup.counted(len(calls), "decision")), decided.table(calls)))
+
+
 def _show_state(here: Place, step: Step) -> None:
     name = here.agent.name if here.agent else None
     if name == essay.AGENT.name and step.id:
@@ -70,6 +84,8 @@ def _show_state(here: Place, step: Step) -> None:
         values = {key: value for key, value in step.values.items() if key != "messages" or not step.messages}
         if values:
             markup.show(state.as_table(values))
+    if name != roster.DEFAULT and step.id:
+        _show_decisions(here, step)
     for inner in step.inside:
         if inner_messages := [m for m in messages_in(inner.values) if m not in step.messages]:
             markup.caption(f"Inside {' › '.join(inner.path)}")

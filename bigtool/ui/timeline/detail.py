@@ -7,11 +7,9 @@ import streamlit as st
 from bigtool import secrets
 from bigtool.history.step import Step
 from bigtool.loop.conversation import unanswered
-from bigtool.review.calls import Call
-from bigtool.review.decisions import PAST_TENSE
 from bigtool.storage.steps import StepInfo
 from bigtool.text import call_text, one_line
-from bigtool.ui import going_back, head, markup, notices, place, state
+from bigtool.ui import decided, going_back, head, markup, notices, place, state
 from bigtool.ui.card import choices
 from bigtool.ui.place import Place
 from bigtool.ui.timeline import compare, drawing, edit, request, what_if
@@ -84,24 +82,10 @@ def _show_step(here: Place, info: StepInfo, step: Step) -> None:
         markup.show(state.changes(changes))
     elif not step.pending:
         markup.caption("This step changed nothing in the state.")
-    if decided := [call for call in history.calls(info.id) if call.decision]:
-        markup.show(markup.table(["Call", "Decision", "Outcome"], map(_decision_row, decided)))
+    if table := decided.table(history.calls(info.id)):
+        markup.show(table)
     if (sent := history.request(info.id)) and sent.tool_ids:
         markup.show(markup.row(markup.muted("Tools bound:"), *map(markup.badge, sent.tool_ids)))
-
-
-def _decision_row(call: Call) -> tuple[str, str, str]:
-    assert call.decision is not None
-    who = f"the rule: {call.rule}" if call.rule else call.decided_by
-    if call.started_at is None:
-        outcome = "Did not run"
-    elif call.result is None or call.finished_at is None:
-        outcome = f"Started at {markup.when(call.started_at)}, with no result"
-    else:
-        verb = "Failed" if call.result.error else "Ran"
-        outcome = f"{verb} at {markup.when(call.started_at)}, in {markup.duration(call.finished_at - call.started_at)}"
-    decision = f"{PAST_TENSE[call.decision.kind].title()}{', edited,' if call.card.edited else ''} by {who}"
-    return markup.tag("code", "", one_line(call_text(call.name, call.args), 200)), decision, outcome
 
 
 def _show_state(step: Step) -> None:
