@@ -36,10 +36,11 @@ class Offer:
 
     @property
     def is_repeat(self) -> bool:
-        """Asking again in a later turn of the same branch is no repeat: the person wants a fresh result."""
+        """A call that gave its result in an earlier turn of this branch is asked for anew, not repeated."""
         call, earlier = self.call, self.recorded
-        is_replay = earlier is not None and (earlier.branch_id != call.branch_id or earlier.turn_id == call.turn_id)
-        return is_replay or call.status == "uncertain"
+        if earlier is None or call.status == "uncertain":
+            return call.status == "uncertain"
+        return earlier.result is None or earlier.branch_id != call.branch_id or earlier.turn_id == call.turn_id
 
     @property
     def can_reuse(self) -> bool:
