@@ -1,6 +1,7 @@
 """The form for a rule, with what it would have decided."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
@@ -28,6 +29,15 @@ LIFETIMES = {"Never": 0, "In an hour": 1, "In a day": 24, "In a week": 24 * 7, "
 PREVIEWED = 8
 
 
+@dataclass(frozen=True)
+class Typed:
+    """What the form holds. It has a preview once it is a valid rule."""
+
+    keys: dict[str, Any]
+    preview: RulePreview | None = None
+    refusal: BigtoolError | None = None
+
+
 def like(tool_id: str, args: Arguments) -> Rule:
     return Rule(effect="allow", tool=tool_id, when=like_this(args))
 
@@ -38,25 +48,40 @@ def show(
     start: Rule | None,
     thread_id: str | None,
     effects: Sequence[Effect] = ("allow", "deny", "mock"),
-) -> dict[str, Any] | None:
-    """The rule's keys, or None while it is incomplete."""
+) -> Typed:
     with st.container(horizontal=True):
         effect = st.segmented_control(
             "Always", effects, default=effects[0], required=True, format_func=str.title, key=f"{key}-effect"
         )
         hint = "source/name, where * matches anything"
-        tool = st.text_input("Tool", start.tool if start else "", key=f"{key}-tool", placeholder=hint)
+        tool = st.text_input("Tool", start.tool if start else "", key=f"{key}-tool", placeholder=hint, live=True)
     conditions = _conditions(key, start)
     keys = {"effect": effect, "tool": tool.strip(), **_extras(key, effect), **_reach(bench, key, thread_id)}
     if not tool.strip():
-        return None
+        return Typed(keys)
     try:
         keys["when"] = _when(conditions)
-        _show_preview(bench.rules.preview(**keys), effect)
+        return Typed(keys, bench.rules.preview(**keys))
     except BigtoolError as refusal:
-        notices.error(str(refusal))
-        return None
-    return keys
+        return Typed(keys, refusal=refusal)
+
+
+def show_saving(typed: Typed, key: str, label: str, save: Callable[[], None], done: str) -> None:
+    """The button stands ahead of the preview, which changes as a field loses the focus and would move it mid-click."""
+    with st.container(horizontal=True):
+        pressed = st.button(label, key=f"{key}-save", icon=":material/rule:")
+        if typed.refusal:
+            notices.error(str(typed.refusal))
+        elif typed.preview and typed.preview.denied and typed.keys["effect"] in ("allow", "mock"):
+            denied = markup.counted(len(typed.preview.denied), "call")
+            notices.warning(f"This rule covers {denied} that a person denied.")
+    if pressed and not typed.refusal:
+        with notices.attempt(done):
+            if typed.preview is None:
+                raise InvalidInput("The rule needs a tool. Type its id, or a pattern.")
+            save()
+    if typed.preview:
+        _show_preview(typed.preview)
 
 
 def _conditions(key: str, start: Rule | None) -> list[tuple[str, str, str]]:
@@ -70,7 +95,7 @@ def _conditions(key: str, start: Rule | None) -> list[tuple[str, str, str]]:
         left, middle, right = st.columns(3, vertical_alignment="bottom")
         path = left.text_input("Argument", path, key=f"{key}-path-{number}", placeholder="name or name.inner", **shown)
         test = middle.selectbox("Condition", tests, tests.index(test), key=f"{key}-test-{number}", **shown)
-        value = right.text_input("Value", value, key=f"{key}-value-{number}", disabled=test == ANY, **shown)
+        value = right.text_input("Value", value, key=f"{key}-value-{number}", disabled=test == ANY, live=True, **shown)
         typed.append((path.strip(), test, value))
     add = partial(rows.append, ("", "equals", ""))
     st.button("Add a condition", key=f"{key}-more", type="tertiary", icon=":material/add:", on_click=add)
@@ -110,9 +135,7 @@ def _reach(bench: Workbench, key: str, thread_id: str | None) -> dict[str, Any]:
     return {"thread": scopes[scope], "expires": datetime.now(UTC) + timedelta(hours=hours) if hours else None}
 
 
-def _show_preview(preview: RulePreview, effect: Effect | None) -> None:
-    if preview.denied and effect in ("allow", "mock"):
-        notices.warning(f"This rule covers {markup.counted(len(preview.denied), 'call')} that a person denied.")
+def _show_preview(preview: RulePreview) -> None:
     if not preview.decided:
         markup.caption("It would have decided no past call.")
         return

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import streamlit as st
 
-from bigtool import InvalidInput, NotFound, Workbench
+from bigtool import NotFound, Workbench
 from bigtool.review.rule import Rule
 from bigtool.review.rulebook import SavedRule
 from bigtool.text import as_text, one_line
@@ -37,14 +37,14 @@ def _show_form(bench: Workbench, title: str, icon: str, start: Rule | None) -> N
     fold = st.expander(markup.literal(title), icon=f":material/{icon}:", key=key, on_change="rerun")
     if not fold.open:
         return
+
+    def save() -> None:
+        bench.rules.add(**typed.keys)
+        st.session_state.rules_made = st.session_state.get("rules_made", 0) + 1
+
     with fold:
-        keys = rule_form.show(bench, key, start, None, ("allow", "ask", "deny", "mock"))
-        if st.button("Save the rule", type="primary", key=f"{key}-save"):
-            with notices.attempt("The rule is saved."):
-                if keys is None:
-                    raise InvalidInput("The rule is not complete. It needs a tool, and valid conditions.")
-                bench.rules.add(**keys)
-                st.session_state.rules_made = st.session_state.get("rules_made", 0) + 1
+        typed = rule_form.show(bench, key, start, None, ("allow", "ask", "deny", "mock"))
+        rule_form.show_saving(typed, key, "Save the rule", save, "The rule is saved.")
 
 
 def _show_rule(bench: Workbench, saved: SavedRule) -> None:

@@ -37,8 +37,12 @@ def test_a_rule_is_made_from_a_card_after_a_preview_and_then_decides(app, open_t
     tab.see("No rules, so every call asks")
     tab.press_on("New rule")
     tab.pick("Mock")
-    tab.fill("Tool", "shop/weather")
     tab.fill("Result", "always foggy")
+    before_the_preview = tab.button("Save the rule").bounding_box()
+    tab.field("Tool").fill("shop/refund")
+    tab.see("that a person denied")
+    assert tab.button("Save the rule").bounding_box() == before_the_preview
+    tab.field("Tool").fill("shop/weather")
     tab.click("Save the rule")
     tab.see("gives: always foggy")
 

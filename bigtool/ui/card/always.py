@@ -6,7 +6,7 @@ import streamlit as st
 
 from bigtool import BigtoolError, Deny, Mock, Workbench
 from bigtool.review.decisions import Decision
-from bigtool.ui import markup, notices, rule_form
+from bigtool.ui import markup, rule_form
 from bigtool.ui.card.choices import Offer
 
 
@@ -24,21 +24,23 @@ def show(bench: Workbench, key: str, offer: Offer, decide: Callable[[Decision], 
         start = rule_form.like(offer.tool.id, offer.filled.args)
         if suggested and st.toggle("Start from those calls, not from this one", key=f"{key}-suggested"):
             start = suggested.rule
-        keys = rule_form.show(bench, f"{key}-rule-{hash(str(start))}", start, offer.call.thread_id)
-        if keys is None:
-            return
+        typed = rule_form.show(bench, f"{key}-rule-{hash(str(start))}", start, offer.call.thread_id)
+        keys = typed.keys
         decisions: dict[str, Decision] = {
             "allow": offer.approval,
             "deny": Deny(keys.get("reason", "")),
             "mock": Mock(keys.get("result"), keys.get("error", False)),
         }
         decision = decisions[keys["effect"]]
-        if st.button(f"Save the rule and {decision.kind} this call", key=f"{key}-save", icon=":material/rule:"):
-            with notices.attempt("The rule is saved. Rules, under More, lists it."):
-                offer.checked(decision)
-                saved = bench.rules.add(**keys)
-                try:
-                    decide(decision)
-                except BigtoolError:
-                    bench.rules.remove(saved.id)  # both or neither
-                    raise
+
+        def save() -> None:
+            offer.checked(decision)
+            saved = bench.rules.add(**keys)
+            try:
+                decide(decision)
+            except BigtoolError:
+                bench.rules.remove(saved.id)  # both or neither
+                raise
+
+        label = f"Save the rule and {decision.kind} this call"
+        rule_form.show_saving(typed, key, label, save, "The rule is saved. Rules, under More, lists it.")
