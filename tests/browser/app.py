@@ -9,8 +9,9 @@ from pathlib import Path
 from bigtool import Approve
 from tests.conftest import OUR_VARIABLES
 from tests.support.openai_server import KEY, Reply, call
+from tests.support.ports import free_port
 from tests.support.project import Project
-from tests.support.served import Served, free_port
+from tests.support.served import Served
 from tests.support.waiting import eventually
 
 BIN = Path(sys.executable).parent

@@ -14,6 +14,7 @@ import pytest
 from bigtool.catalog.sources import mcp
 from bigtool.errors import Uncertain
 from tests.support.mcp_server import NAMES, PNG, make_source, serving, stdio_entry
+from tests.support.ports import free_port
 
 
 class Servers:
@@ -268,7 +269,7 @@ def test_no_child_outlives_an_app_that_is_killed(tmp_path):
 @pytest.mark.parametrize("transport", ["http", "sse"])
 def test_a_remote_server_through_its_life(load, journal, transport):
     env = {"REQUIRED_TOKEN": "let-me-in-please", "JOURNAL": str(journal)}
-    with serving(transport, **env) as port:
+    with serving(transport, free_port(), **env) as port:
         bare = {"url": f"http://127.0.0.1:{port}/endpoint"}  # nothing here tells the transport
         allowed = bare | {"headers": {"Authorization": "Bearer ${TOKEN}"}}
         config = {"kit": allowed, "stranger": bare, "astray": allowed | {"url": bare["url"] + "s"}}

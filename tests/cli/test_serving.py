@@ -13,7 +13,8 @@ from websockets.exceptions import InvalidStatus
 from bigtool.cli.exposure import allowed_hosts
 from bigtool.errors import ConfigError
 from tests.support.mcp_server import stdio_entry
-from tests.support.served import free_port, serving
+from tests.support.ports import free_port
+from tests.support.served import serving
 from tests.support.waiting import eventually
 
 COMMAND = Path(sys.executable).with_name("bigtool")

@@ -4,7 +4,6 @@ import itertools
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -12,6 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from secrets import token_hex
 
+from tests.support.ports import free_port
 from tests.support.waiting import eventually
 
 NOT_DURABLE = ["fsync=off", "full_page_writes=off", "autovacuum=off", "shared_buffers=32MB", "wal_level=minimal"]
@@ -49,8 +49,7 @@ class Cluster:
         locale = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
         options = ["--username=bigtool", "--pwfile=password", "--auth=scram-sha-256", f"--locale={locale}", "--no-sync"]
         subprocess.run([binaries() / "initdb", *options, "data"], check=True, capture_output=True, **self._as_owner)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         self.start()
         return self
 
