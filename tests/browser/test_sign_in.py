@@ -71,6 +71,18 @@ def test_each_person_gets_as_far_as_their_role(team_app, open_tab, browser):
         tab.see(shown)
         assert "Oslo" not in tab.page.content()
 
+    sign_in_afresh(tab, "ann@example.com")
+    tab.press_on("weather in Oslo", tab.sidebar)
+    tab.click("Options")
+    tab.fill("Shared with", "Bob@example.com")
+    tab.click("Save")
+    tab.see("Saved.", tab.page)
+
+    sign_in_afresh(tab, "bob@example.com")
+    tab.press_on("weather in Oslo", tab.sidebar)
+    tab.see("Only its owner can write in it")
+    tab.count(tab.button("Approve"), 0)
+
     sign_in_afresh(tab, "lead@example.com")
     tab.go_to("Inbox")
     tab.see("ann@example.com")
