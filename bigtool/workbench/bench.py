@@ -21,6 +21,7 @@ from bigtool.runs.services import Services
 from bigtool.settings import Settings
 from bigtool.storage.threads import Options, ThreadInfo, WhatIf
 from bigtool.workbench.access import Access, Person
+from bigtool.workbench.arguments import Limit, type_checked
 from bigtool.workbench.inputs import input_form
 from bigtool.workbench.review import AuditLog, Inbox, Rules
 from bigtool.workbench.run import Run
@@ -97,6 +98,7 @@ class Workbench:
         self._services.catalog.wait_until_loaded()
         return self._services.catalog.tools()
 
+    @type_checked
     def search(self, query: str, limit: int = 5, *, source: str | None = None) -> list[Hit]:
         self._services.catalog.wait_until_loaded()
         return self._services.catalog.search(query, limit, source)
@@ -119,6 +121,7 @@ class Workbench:
             raise ConfigError("Workers can't see a graph added here. List it under [graphs] in bigtool.toml.")
         self._services.roster.add(name, graph)
 
+    @type_checked
     def new_thread(self, agent: str = roster.DEFAULT, *, dry_run: bool = False) -> Thread:
         chosen = self._services.roster.get(agent)
         self._services.roster.shape(agent)  # a graph that doesn't load says so now
@@ -127,13 +130,16 @@ class Workbench:
         options = Options(dry_run, pause_after=list(chosen.pause_after))
         return self.thread(self._services.threads.create(agent, self.person.name, options, WhatIf()))
 
+    @type_checked
     def thread(self, thread_id: str) -> Thread:
         return Thread(self._access, thread_id)
 
-    def threads(self, search: str = "", limit: int = 50) -> list[ThreadInfo]:
+    @type_checked
+    def threads(self, search: str = "", limit: Limit = 50) -> list[ThreadInfo]:
         """The most recently changed first."""
         return self._services.threads.recent(self._access.only_threads_of, search, limit)
 
+    @type_checked
     def try_tool(self, tool_id: str, args: Arguments | None = None) -> tuple[Thread, Run]:
         """A new thread, with no model, that proposes one call. It waits for a decision like any other."""
         tool, services = self.catalog.tool(tool_id), self._services

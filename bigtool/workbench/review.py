@@ -11,6 +11,7 @@ from bigtool.review.calls import Call
 from bigtool.review.rule import Rule
 from bigtool.review.rulebook import SavedRule
 from bigtool.workbench.access import Access
+from bigtool.workbench.arguments import Limit, type_checked
 
 ENTRIES_CONSULTED = 5_000  # the newest, for previews and suggestions
 
@@ -91,8 +92,9 @@ class Inbox:
         self._access = access
         self._services = access.services
 
+    @type_checked
     def calls(
-        self, *, search: str = "", status: Literal["waiting", "uncertain"] | None = None, limit: int = 100
+        self, *, search: str = "", status: Literal["waiting", "uncertain"] | None = None, limit: Limit = 100
     ) -> list[Call]:
         """Pending calls of all threads and branches, oldest first. Decide each on its `thread_id`, at its `step_id`."""
         return self._services.ledger.inbox(self._access.only_threads_of, limit, search, status)
@@ -115,6 +117,7 @@ class AuditLog:
     def __init__(self, access: Access) -> None:
         self._access = access
 
+    @type_checked
     def entries(
         self,
         *,
@@ -122,7 +125,7 @@ class AuditLog:
         tool: str | None = None,
         actor: str | None = None,
         action: str | None = None,
-        limit: int | None = None,
+        limit: Limit | None = None,
     ) -> list[Entry]:
         """Newest first. `tool` may hold `*`."""
         audit, member = self._access.services.audit, self._access.only_threads_of

@@ -5,6 +5,7 @@ from dataclasses import replace as with_changes
 from typing import Any
 
 from langgraph.graph import START
+from pydantic import SkipValidation
 
 from bigtool.agents.agent import NEEDS_MODEL
 from bigtool.agents.roster import NO_DRY_RUN
@@ -20,6 +21,7 @@ from bigtool.storage.steps import StepInfo
 from bigtool.storage.threads import ThreadInfo, WhatIf
 from bigtool.text import did_you_mean, one_line
 from bigtool.workbench.access import Access
+from bigtool.workbench.arguments import type_checked
 from bigtool.workbench.editor import Editor
 from bigtool.workbench.history import History
 from bigtool.workbench.inputs import check_tool_ids, graph_input
@@ -77,9 +79,10 @@ class Thread:
     def stop(self) -> None:
         self._moves().stop()
 
+    @type_checked
     def fork(
         self,
-        step_id: str,
+        step_id: SkipValidation[str],  # its lookup explains a wrong one better
         *,
         model: str | None = None,
         system_prompt: str | None = None,
@@ -99,7 +102,8 @@ class Thread:
         check_tool_ids(self._services.catalog, [] if tools is None else tools)
         return self._run(moves.fork(step, with_changes(self.history.branch(step.branch_id).what_if, **changes)))
 
-    def sample(self, step_id: str, times: int, **what_if: Any) -> list[Run]:
+    @type_checked
+    def sample(self, step_id: SkipValidation[str], times: int, **what_if: Any) -> list[Run]:
         """Fork a step several times, to see how the replies spread."""
         if not 1 <= times <= MOST_TRIES:
             raise InvalidInput(f"Try a step between 1 and {MOST_TRIES} times.")
@@ -123,9 +127,11 @@ class Thread:
     def switch(self, branch: str) -> None:
         self._services.threads.update(self._access.changeable(self.id).id, branch_id=self.history.branch(branch).id)
 
+    @type_checked
     def rename(self, title: str) -> None:
         self._services.threads.update(self._access.changeable(self.id).id, title=_name(title))
 
+    @type_checked
     def name_branch(self, branch: str, name: str) -> None:
         self._access.changeable(self.id)
         chosen = self.history.branch(branch)
@@ -133,6 +139,7 @@ class Thread:
             raise InvalidInput(f'Another branch is named "{_name(name)}". Choose another name.')
         self._services.threads.update_branch(chosen.id, name=_name(name))
 
+    @type_checked
     def configure(
         self,
         *,
@@ -155,6 +162,7 @@ class Thread:
     def shared_with(self) -> list[str]:
         return self._services.threads.shared_with(self.info.id)
 
+    @type_checked
     def share(self, people: list[str]) -> None:
         """Set who else may read this thread, by email address."""
         self._access.changeable(self.id)

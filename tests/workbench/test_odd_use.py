@@ -71,3 +71,23 @@ def test_a_closed_workbench_says_so(any_project):
         thread = bench.new_thread("counter")
     with pytest.raises(BigtoolError, match="closed"):
         thread.send("go")
+
+
+def test_an_argument_of_the_wrong_type_is_named_and_changes_nothing(project):
+    bench = project.open(Scripted())
+    thread = bench.new_thread()
+    step = thread.send("Hello").wait()
+    before = thread.info, thread.timeline()
+    for name, use in {
+        "query": lambda: bench.search(None),
+        "agent": lambda: bench.new_thread(["essay"]),
+        "limit": lambda: bench.threads(limit=-1),
+        "status": lambda: bench.inbox.calls(status="pending"),
+        "tool": lambda: bench.audit.export(tool=["shop/*"]),
+        "dry_run": lambda: thread.configure(dry_run="sometimes"),
+        "people": lambda: thread.share("ann@example.com"),
+        "system_prompt": lambda: thread.fork(step.id, system_prompt=["Be brief."]),
+    }.items():
+        with pytest.raises(InvalidInput, match=f'The argument "{name}"'):
+            use()
+    assert (thread.info, thread.timeline()) == before
