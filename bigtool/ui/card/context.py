@@ -23,7 +23,7 @@ def effect_badge(tool: Tool | None) -> Markup:
 
 def show_heading(call: Call, tool: Tool | None) -> None:
     source = (tool.id if tool else call.tool_id).rpartition("/")[0]
-    status = markup.badge("Uncertain", "bad") if call.status == "uncertain" else markup.badge("Waits for you", "accent")
+    status = markup.badge("Uncertain", "bad") if call.status == "uncertain" else markup.badge("Waiting", "accent")
     name = markup.tag("strong", "name", tool.name if tool else call.name)
     markup.show(markup.row(markup.icon("build"), name, markup.badge(source), effect_badge(tool), status))
 
