@@ -34,7 +34,7 @@ class _Contents:
 
 
 class Catalog:
-    """Safe to use from any thread. Sources load in the background, each in a thread of its own."""
+    """Safe to use from any thread. From the first refresh or wait, sources load in the background, each in a thread."""
 
     def __init__(self, settings: Settings, database: Database, embedder: Embeddings | None) -> None:
         self.index = Index(database, embedder)
@@ -46,12 +46,14 @@ class Catalog:
         self._flags: dict[str, Flag] = {}
         self._changing = threading.RLock()  # held briefly, to change the sources or the flags
         self._publishing = threading.Lock()  # held for seconds in a large catalog
+        self._started = False
         self._closed = False
         self._read_flags()
-        self._sync()
 
     def wait_until_loaded(self) -> None:
         """Until each source has loaded, failed or timed out."""
+        if not self._started:
+            self._sync()
         for loading in self._loadings.values():
             loading.wait()
         self._publish()
@@ -86,6 +88,8 @@ class Catalog:
     def set_flag(self, tool_id: str, flag: Flag | None) -> None:
         if flag not in ("pinned", "disabled", None):
             raise InvalidInput(f'A tool can be "pinned" or "disabled", not "{flag}".')
+        if flag and tool_id not in self._contents.tools:  # its source may be on its way
+            self.wait_until_loaded()
         if flag is None:
             self._database.execute("DELETE FROM tool_flags WHERE tool_id = ?", tool_id)
         elif tool_id not in self._contents.tools:
@@ -202,7 +206,7 @@ class Catalog:
                 old = before.get(name)
                 is_current = old and old.origin == origin and name not in (afresh or ())
                 now[name] = old if old and is_current else Loading(origin, self._stamp(origin), timeout, old)
-            self._loadings = now
+            self._loadings, self._started = now, True
         for name, loading in now.items():
             if loading is not before.get(name):
                 threading.Thread(target=self._load, args=[loading], name=f"bigtool-source-{name}", daemon=True).start()

@@ -20,10 +20,10 @@ def read_settings() -> "Settings":
 
 
 @contextmanager
-def open_workbench() -> Iterator["Workbench"]:
+def open_workbench(*, lazy: bool = False) -> Iterator["Workbench"]:
     """Print results after the block: inside it, what people's code prints is kept out of standard output."""
     read_settings()
     from bigtool.workbench import Workbench
 
-    with redirect_stdout(sys.stderr), Workbench.open() as bench:
+    with redirect_stdout(sys.stderr), Workbench.open(lazy=lazy) as bench:
         yield bench

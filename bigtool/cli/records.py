@@ -24,7 +24,7 @@ FORMAT_BY_SUFFIX: dict[str, "Format"] = {".md": "markdown", ".json": "json"}
 @as_json_option
 def threads(words: tuple[str, ...], limit: int, as_json: bool) -> None:
     """List the latest threads, or those that match WORDS."""
-    with open_workbench() as bench:
+    with open_workbench(lazy=True) as bench:
         found = [_thread_record(bench, thread) for thread in bench.threads(" ".join(words), limit)]
     if as_json:
         say_json(found)
@@ -50,7 +50,7 @@ def export(thread_id: str, branch: str | None, format: "Format | None", output: 
     THREAD is an id from `bigtool threads`, or from the app's address.
     """
     chosen = format or FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", "pytest")
-    with open_workbench() as bench:
+    with open_workbench(lazy=True) as bench:
         try:
             thread = bench.thread(thread_id)
         except NotFound:
@@ -74,7 +74,7 @@ def export(thread_id: str, branch: str | None, format: "Format | None", output: 
 def audit(format: Literal["jsonl", "csv"] | None, output: Path | None, **filters: Any) -> None:
     """Write the audit log, oldest first."""
     is_csv_file = output is not None and output.suffix.lower() == ".csv"
-    with open_workbench() as bench:
+    with open_workbench(lazy=True) as bench:
         text = bench.audit.export(format or ("csv" if is_csv_file else "jsonl"), **filters)
     write_file(text, output)
 

@@ -45,13 +45,20 @@ class Workbench:
 
     @classmethod
     def open(
-        cls, path: str | Path | None = None, model: BaseChatModel | None = None, *, embeddings: Embeddings | None = None
+        cls,
+        path: str | Path | None = None,
+        model: BaseChatModel | None = None,
+        *,
+        embeddings: Embeddings | None = None,
+        lazy: bool = False,
     ) -> Self:
-        """By default this reads bigtool.toml in the working folder, if there is one."""
+        """By default this reads bigtool.toml in the working folder. If `lazy`, no source starts until one is needed."""
         settings = Settings(path)
         if settings.uses_workers and model is not None:
             raise ConfigError(WORKERS_HAVE_THEIR_OWN)
         services = Services(settings, model, embeddings)
+        if not lazy:
+            services.catalog.refresh()
         queue = None
         if settings.uses_workers:
             from bigtool.runs.queue import Queue  # needs the team extra

@@ -48,6 +48,21 @@ def test_export_in_each_format_runs_no_tool(bigtool, project, thread_id):
     assert len(project.executions()) == 1
 
 
+def test_reading_records_starts_no_source(bigtool, project, thread_id):
+    started = project.folder / "started"
+    (project.folder / "loud.py").write_text(f"open({str(started)!r}, 'w').close()\ndef shout(): 'Shout.'\n")
+    with (project.folder / "bigtool.toml").open("a") as settings:
+        settings.write('\n[sources.loud]\npython = "loud.py"\n')
+
+    bigtool("threads")
+    bigtool("audit")
+    bigtool("export", thread_id, "--format", "markdown")
+    assert not started.exists()
+
+    bigtool("export", thread_id, "--format", "pytest")
+    assert started.exists()
+
+
 def test_export_names_what_is_wrong_and_keeps_the_old_file(bigtool, project, thread_id):
     (project.folder / "kept.py").write_text("kept")
 

@@ -4,7 +4,7 @@ import pytest
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 
-from bigtool import Approve, BigtoolError, InvalidInput, NotFound
+from bigtool import Approve, BigtoolError, InvalidInput, NotFound, Workbench
 from tests.support.graphs import Notes, chain, thread_on
 from tests.support.scripted import Scripted, call, calls
 
@@ -71,6 +71,13 @@ def test_a_closed_workbench_says_so(any_project):
         thread = bench.new_thread("counter")
     with pytest.raises(BigtoolError, match="closed"):
         thread.send("go")
+
+
+def test_a_tool_can_be_pinned_before_its_source_has_loaded(project):
+    with Workbench.open(project.folder / "bigtool.toml", lazy=True) as bench:
+        assert bench.catalog.browse() == []
+        bench.catalog.set_flag("shop/weather", "pinned")
+        assert bench.catalog.flags() == {"shop/weather": "pinned"}
 
 
 def test_an_argument_of_the_wrong_type_is_named_and_changes_nothing(project):
