@@ -78,7 +78,8 @@ class Workbench:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def as_user(self, email: str) -> "Workbench":
+    @type_checked
+    def as_user(self, email: str | None) -> "Workbench":
         """The same workbench, limited to what that person may do. Raises Forbidden for someone not on the team."""
         self._access.require_admin("act as someone else")
         access = replace(self._access, email=email or "")
@@ -97,6 +98,7 @@ class Workbench:
         self._access.require_admin("reload the settings")
         self._services.reload()
 
+    @type_checked
     def wait_until_indexed(self, timeout: float | None = None) -> bool:
         self._services.catalog.wait_until_loaded()
         return self._services.catalog.index.wait_until_indexed(timeout)
@@ -113,14 +115,17 @@ class Workbench:
     def agents(self) -> list[Agent]:
         return self._services.roster.all()
 
+    @type_checked
     def pause_points(self, agent: str) -> list[str]:
         """The nodes of an agent's graph that take a breakpoint. One in a subgraph is written "outer:inner"."""
         return pause_points(self._services.roster.shape(agent))
 
+    @type_checked
     def input_form(self, agent: str) -> Schema | None:
         """The schema of an agent's input, or None where it takes a typed message."""
         return input_form(self._services.roster.get(agent), self._services.roster.shape(agent))
 
+    @type_checked
     def add_graph(self, name: str, graph: Any) -> None:
         """Offer your own graph as an agent: a builder, a compiled graph, a factory, or "file.py:name"."""
         self._access.require_admin("add a graph")

@@ -5,6 +5,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolMessage
 from langgraph.graph import START
+from pydantic import SkipValidation
 
 from bigtool.agents import roster
 from bigtool.catalog.tool import Arguments
@@ -20,6 +21,7 @@ from bigtool.review.marks import marks
 from bigtool.storage.checkpoints import Draft
 from bigtool.text import as_text
 from bigtool.workbench.access import Access
+from bigtool.workbench.arguments import type_checked
 from bigtool.workbench.history import History
 from bigtool.workbench.inputs import check_tool_agent_edit
 from bigtool.workbench.run import Run
@@ -59,8 +61,14 @@ class Editor:
         moves = self._access.moves(thread)
         return Run(self._access, thread.id, moves.edit(self._history.info(step_id), preview, summary))
 
+    @type_checked
     def message(
-        self, step_id: str, message_id: str, *, text: str | None = None, args: Mapping[str, Arguments] | None = None
+        self,
+        step_id: str,
+        message_id: str,
+        *,
+        text: str | None = None,
+        args: Mapping[str, SkipValidation[Arguments]] | None = None,
     ) -> Run:
         """Change a message's text, or its calls' arguments by call id. What followed it stays on the old branch."""
         messages = self._history.step(step_id).messages
@@ -85,6 +93,7 @@ class Editor:
                 kept.append(messages[len(kept)])
         return self.state(self._history.step_that_added(step_id, index).id, {"messages": kept}, replace=True)
 
+    @type_checked
     def delete(self, step_id: str, message_ids: list[str]) -> Run:
         return self.state(step_id, {"messages": [RemoveMessage(message_id) for message_id in message_ids]})
 
@@ -92,6 +101,7 @@ class Editor:
         """Set the selected tools."""
         return self.state(step_id, {"selected_tool_ids": tool_ids}, replace=True)
 
+    @type_checked
     def mock(self, step_id: str, mocks: Mapping[str, Mock]) -> Run:
         """Give results for calls that were open at a step. Any others ask again."""
         calls = {call["id"]: call for call in unanswered(self._history.step(step_id).messages)}
@@ -108,6 +118,7 @@ class Editor:
         ]
         return self.state(step_id, {"messages": results})
 
+    @type_checked
     def regenerate(self, step_id: str, message_id: str, *, adding: str | None = None) -> Run:
         """Ask the model again for one of its replies; `adding` binds a tool that its search missed."""
         messages = self._history.step(step_id).messages

@@ -25,6 +25,7 @@ from bigtool.storage.steps import StepInfo
 from bigtool.storage.threads import Branch
 from bigtool.text import as_text
 from bigtool.workbench.access import Access
+from bigtool.workbench.arguments import type_checked
 
 NODES_REPEAT = (
     "This is your own graph. On a new branch its nodes run again, and repeat whatever they do without asking, "
@@ -87,6 +88,7 @@ class History:
         earlier = BranchReader(self._services.database, self._thread_id, info.parent_id)
         return differences(earlier.values(info.namespace), self._reader(info).values(info.namespace))
 
+    @type_checked
     def revisions(self, step_id: str, key: str) -> list[Difference]:
         """Each change of one state key on the way to a step, oldest first. A label is the summary of its step."""
         found: list[Difference] = []

@@ -50,6 +50,7 @@ class Rules:
         self._services.catalog.wait_until_loaded()
         return advice.preview(rule, self._entries(rule.tool.strip()), self._services.catalog)
 
+    @type_checked
     def suggestions(self, tool_id: str | None = None) -> list[Suggestion]:
         """Rules for calls that people keep approving. None is ever made unasked."""
         self._services.catalog.wait_until_loaded()

@@ -8,6 +8,7 @@ from bigtool.errors import Busy
 from bigtool.history.step import Step
 from bigtool.storage.database import DatabaseAway
 from bigtool.workbench.access import Access
+from bigtool.workbench.arguments import type_checked
 from bigtool.workbench.history import History
 
 LOOK_SECONDS = 5
@@ -20,6 +21,7 @@ class Run:
         self._history = History(access, thread_id)
         self._last: Step | None = None
 
+    @type_checked
     def wait(self, timeout: float | None = None) -> Step:
         """The run's last step, once it has ended in any way. Raises Busy if that takes longer than `timeout`."""
         deadline = math.inf if timeout is None else time.monotonic() + timeout

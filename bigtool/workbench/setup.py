@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
+from pydantic import SkipValidation
 
 from bigtool.catalog.builtin.workspace import Workspace
 from bigtool.catalog.catalog import Flag, SourceStatus
@@ -14,6 +15,7 @@ from bigtool.models.connection import Connection
 from bigtool.review.audit import Usage
 from bigtool.settings import SourceSettings
 from bigtool.workbench.access import Access
+from bigtool.workbench.arguments import type_checked
 
 WORKERS_HAVE_THEIR_OWN = (
     "With workers, models and keys come only from the environment and bigtool.toml, "
@@ -40,6 +42,7 @@ class CatalogView:
         """The tools loaded so far, disabled ones too."""
         return self._catalog.browse(source)
 
+    @type_checked
     def tool(self, tool_id: str) -> Tool:
         self._catalog.wait_until_loaded()
         found = self._catalog.get(tool_id) or next((tool for tool in self.browse() if tool.id == tool_id), None)
@@ -47,12 +50,14 @@ class CatalogView:
             raise NotFound(f'There is no tool "{tool_id[:100]}". Take its id from the catalog.')
         return found
 
+    @type_checked
     def usage(self, tool_id: str) -> Usage:
         return self._access.services.audit.usage(tool_id)
 
     def flags(self) -> dict[str, Flag]:
         return self._catalog.flags()
 
+    @type_checked
     def set_flag(self, tool_id: str, flag: Flag | None) -> None:
         """Pin a tool so that it is always bound, disable it, or with None do neither."""
         self._access.require_admin("pin or disable a tool")
@@ -64,17 +69,20 @@ class CatalogView:
         self._access.require_admin("change sources")
         return self._catalog.commands(name, _source(name, keys), content)
 
+    @type_checked
     def add_source(self, name: str, content: str | None = None, **keys: Any) -> None:
         self._access.require_admin("change sources")
         source = _source(name, keys)
         self._catalog.add_source(name, source, content)
         self._log("source added", f"{name}: {source.kind} {source.location}")
 
+    @type_checked
     def remove_source(self, name: str) -> None:
         self._access.require_admin("change sources")
         self._catalog.remove_source(name)
         self._log("source removed", name)
 
+    @type_checked
     def reload_source(self, name: str) -> None:
         self._access.require_admin("change sources")
         self._access.services.reload(name)
@@ -126,6 +134,7 @@ class ModelView:
         """Raises ModelError, with the cause, unless the model answers."""
         self._connection(name, base_url, api_key).test(self._services.settings.file.model)
 
+    @type_checked
     def use(self, name: str, base_url: str | None = None, api_key: str | None = None, *, save: bool = False) -> None:
         """The key stays in memory, unless `save` writes it to .env."""
         self._require_in_process()
@@ -137,7 +146,8 @@ class ModelView:
         self._services.roster.rebuild()
         self._services.audit.add(self._access.person.name, "model changed", detail=connection.name)
 
-    def add(self, name: str, model: BaseChatModel) -> None:
+    @type_checked
+    def add(self, name: str, model: SkipValidation[BaseChatModel]) -> None:
         """Name any LangChain chat model, for `fork(model=name)`. It lasts until the workbench closes."""
         self._require_in_process()
         self._services.models.named[name] = model

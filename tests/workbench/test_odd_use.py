@@ -94,6 +94,14 @@ def test_an_argument_of_the_wrong_type_is_named_and_changes_nothing(project):
         "dry_run": lambda: thread.configure(dry_run="sometimes"),
         "people": lambda: thread.share("ann@example.com"),
         "system_prompt": lambda: thread.fork(step.id, system_prompt=["Be brief."]),
+        "email": lambda: bench.as_user(["ann@example.com"]),
+        "tool_id": lambda: bench.catalog.usage(bench.tools()[0]),
+        "name": lambda: bench.catalog.add_source(None, python="shop.py"),
+        "base_url": lambda: bench.model.use("small", 11434),
+        "key": lambda: thread.history.revisions(step.id, ["messages"]),
+        "text": lambda: thread.editor.message(step.id, step.messages[0].id, text=5),
+        "message_ids": lambda: thread.editor.delete(step.id, step.messages[0].id),
+        "mocks": lambda: thread.editor.mock(step.id, {"call_1": "5"}),
     }.items():
         with pytest.raises(InvalidInput, match=f'The argument "{name}"'):
             use()
