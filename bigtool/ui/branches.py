@@ -1,7 +1,10 @@
 """Choosing among a thread's branches."""
 
+from contextlib import suppress
+
 import streamlit as st
 
+from bigtool import BigtoolError
 from bigtool.ui import place
 from bigtool.ui.place import Place
 
@@ -28,5 +31,12 @@ def show_picker(here: Place) -> None:
         label_visibility="collapsed",
         icon=":material/fork_right:",
         width=210,
-        on_change=lambda: switch(here, st.session_state[key]),
+        on_change=lambda: _pick(here, st.session_state.get(key)),
     )
+
+
+def _pick(here: Place, branch_id: str | None) -> None:
+    """Streamlit also calls this when a late message repeats the value of a picker that has left the page."""
+    if branch_id and branch_id != here.branch.id:
+        with suppress(BigtoolError):  # the thread is gone, which the page reports
+            switch(here, branch_id)

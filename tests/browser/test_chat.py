@@ -78,6 +78,33 @@ def test_edit_and_regenerate_make_versions_and_threads_are_searched_renamed_and_
     tab.see("weather", tab.cards)
 
 
+def test_a_late_message_from_the_page_before_switches_no_branch(app, open_tab):
+    app.model.script += ["First answer.", "Second answer.", "Third answer."]
+    thread = app.bench.new_thread()
+    first = thread.send("hello there").wait()
+    thread.editor.regenerate(first.id, first.messages[-1].id).wait()
+    tab = open_tab(app, thread=thread.id)
+    tab.page.evaluate("""() => {
+        const send = WebSocket.prototype.send
+        WebSocket.prototype.send = function (message) {
+            const copy = message.slice()
+            if (new TextDecoder().decode(copy).includes("xylophone")) window.sendLate ??= () => send.call(this, copy)
+            send.call(this, message)
+        }
+    }""")
+    tab.fill("Search threads", "xylophone")
+    tab.see("No thread has that", tab.sidebar)
+    tab.fill("Search threads", "")
+    tab.see("hello there", tab.sidebar)
+    tab.click("Regenerate")
+    tab.see("Third answer.")
+    newest = thread.info.branch_id
+
+    tab.page.evaluate("() => sendLate()")
+    tab.see("No thread has that", tab.sidebar)
+    assert thread.info.branch_id == newest
+
+
 def test_a_file_is_uploaded_changed_behind_a_diff_and_downloaded(app, open_tab):
     tab = open_tab(app)
     tab.pick("Tool agent")
