@@ -73,6 +73,7 @@ def test_each_person_gets_as_far_as_their_role(team_app, open_tab, browser):
 
     sign_in_afresh(tab, "ann@example.com")
     tab.press_on("weather in Oslo", tab.sidebar)
+    tab.see("weather", tab.cards)
     tab.click("Options")
     tab.fill("Shared with", "Bob@example.com")
     tab.click("Save")
