@@ -9,6 +9,12 @@ from playwright.sync_api import expect
 
 PATIENCE = 30_000  # milliseconds; only there to end a test that hangs
 ONLY_LOOPBACK = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"]
+# The first three start renderers that no test uses. The flag replaces Playwright's own, so the rest are kept from it.
+UNUSED_FEATURES = (
+    "--disable-features=SpareRendererForSitePerProcess,WebUIOmniboxPopup,WebUIOmniboxAimPopup,"
+    "DestroyProfileOnBrowserClose,HttpsUpgrades,MediaRouter,OptimizationHints,PaintHolding,NetworkTimeServiceQuerying,"
+    "AvoidUnnecessaryBeforeUnloadCheckSync,PreconnectToSearch,LensOverlay,AimEnabled"
+)
 WINDOW = {"width": 1280, "height": 1100}
 
 
@@ -19,7 +25,7 @@ def launch_chromium(playwright):
     if not Path(path).exists():
         return None
     return playwright.chromium.launch(
-        executable_path=path, args=[*ONLY_LOOPBACK, "--disable-gpu"], timeout=PATIENCE * 3
+        executable_path=path, args=[*ONLY_LOOPBACK, "--disable-gpu", UNUSED_FEATURES], timeout=PATIENCE * 3
     )
 
 
