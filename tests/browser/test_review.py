@@ -38,6 +38,9 @@ def test_a_rule_is_made_from_a_card_after_a_preview_and_then_decides(app, open_t
     tab.press_on("New rule")
     tab.pick("Mock")
     tab.fill("Result", "always foggy")
+    tab.see("As an error")
+    tab.count(tab.page.get_by_test_id("stSkeleton"), 0)  # a field's placeholder has another height
+    tab.button("Save the rule").hover()  # waits until it stands still
     before_the_preview = tab.button("Save the rule").bounding_box()
     tab.field("Tool").fill("shop/refund")
     tab.see("that a person denied")
