@@ -59,6 +59,13 @@ class Tab:
         """Until the script ends, parts of the page before it are still there."""
         self.page.wait_for_function("""() => document.querySelector('[data-test-script-state="notRunning"]')""")
 
+    def wait_for_folds(self):
+        """While a fold opens, reaching a control in it scrolls it, and a list that was just opened closes."""
+        self.page.wait_for_function(
+            """() => [...document.querySelectorAll("details")].every(
+                fold => fold.getAnimations().every(animation => animation.playState !== "running"))"""
+        )
+
     def see(self, text, within=None):
         expect((within or self.main).get_by_text(text).filter(visible=True).first).to_be_visible()
         self.settle()

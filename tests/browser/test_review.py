@@ -15,11 +15,22 @@ def refunding(amount):
     return call("refund", order="A1", amount=amount)
 
 
+def place_in_its_form(button):
+    """From the Tool field, since the fold around both may still be opening."""
+    return button.evaluate("""button => {
+        const here = button.getBoundingClientRect()
+        const tool = document.querySelector("input[aria-label=Tool]").getBoundingClientRect()
+        return [here.x - tool.x, here.y - tool.y].map(Math.round)
+    }""")
+
+
 def test_a_rule_is_made_from_a_card_after_a_preview_and_then_decides(app, open_tab):
     decide(app.waiting("refund", refunding(41)), Deny())
     tab = open_tab(app, thread=app.waiting("refund again", refunding(20)).id)
     tab.press_on("Always allow, deny or mock")
     expect(tab.field("Value").last).to_have_value("20")
+    tab.settle()
+    tab.wait_for_folds()
     tab.main.get_by_role("combobox", name="Condition").last.click()
     tab.page.get_by_role("option", name="is at most").click()
     tab.field("Value").last.fill("50")
@@ -40,11 +51,10 @@ def test_a_rule_is_made_from_a_card_after_a_preview_and_then_decides(app, open_t
     tab.fill("Result", "always foggy")
     tab.see("As an error")
     tab.count(tab.page.get_by_test_id("stSkeleton"), 0)  # a field's placeholder has another height
-    tab.button("Save the rule").hover()  # waits until it stands still
-    before_the_preview = tab.button("Save the rule").bounding_box()
+    before_the_preview = place_in_its_form(tab.button("Save the rule"))
     tab.field("Tool").fill("shop/refund")
     tab.see("that a person denied")
-    assert tab.button("Save the rule").bounding_box() == before_the_preview
+    assert place_in_its_form(tab.button("Save the rule")) == before_the_preview
     tab.field("Tool").fill("shop/weather")
     tab.click("Save the rule")
     tab.see("gives: always foggy")
