@@ -78,6 +78,18 @@ def test_edit_and_regenerate_make_versions_and_threads_are_searched_renamed_and_
     tab.see("weather", tab.cards)
 
 
+def test_the_picker_puts_another_branch_in_use(app, open_tab):
+    app.model.script += ["First answer.", "Second answer."]
+    thread = app.bench.new_thread()
+    first = thread.send("hello there").wait()
+    thread.editor.regenerate(first.id, first.messages[-1].id).wait()
+    tab = open_tab(app, thread=thread.id)
+    tab.see("Second answer.")
+    tab.choose("Branch", "main")
+    tab.see("First answer.")
+    assert thread.info.branch_id == first.branch_id
+
+
 def test_a_late_message_from_the_page_before_switches_no_branch(app, open_tab):
     app.model.script += ["First answer.", "Second answer.", "Third answer."]
     thread = app.bench.new_thread()
